@@ -29,7 +29,7 @@ impl Advice for belay_control::Error {
             Self::BeingDriven(slug) => (
                 Code::StoreLocked,
                 &format!(
-                    "Leave the review to it. A person can stop it with `belay answer {slug} hold`."
+                    "Wait for it; it convenes its own reviews. A person can stop it with `belay answer {slug} hold`."
                 ),
             ),
             Self::NoAuthor(declared) if !declared.is_empty() => (
@@ -90,6 +90,15 @@ impl Advice for belay_control::Error {
             Self::Moved(_) => (
                 Code::NotAsked,
                 "Look at it again with `belay next`, then answer.",
+            ),
+            Self::InTheWay { .. } => (Code::InTheWay, "Commit, stash or move it, and land again."),
+            Self::BaseKeepsMoving => (
+                Code::Conflict,
+                "Land again when nothing else commits to it.",
+            ),
+            Self::Unchecked(_) => (
+                Code::GitFailed,
+                "Have the hook leave other files alone when only runs/archive is committed.",
             ),
             Self::NotAPass(_) => (
                 Code::InvalidDocument,

@@ -243,7 +243,7 @@ fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
         BadSnapshot(_) | Blobs(BlobError::Store(_)) => {
             store_advice(&store::Error::Damaged(String::new()))
         }
-        GitCommand { .. } => (
+        GitCommand { .. } | CommitRefused(_) => (
             ErrorCode::GitFailed,
             "Mend what git reports, then run the command again.",
         ),

@@ -18,13 +18,13 @@ impl Advice for belay_sync::Error {
             Self::NoRemote { known, .. } if !known.is_empty() => (
                 Code::NoRemote,
                 &format!(
-                    "Give --remote one of {}, a folder such as ../runs, or an s3:// URL.",
+                    "Give --remote one of {}, a git remote, a folder such as ../runs, or an s3:// URL.",
                     text::list(known)
                 ),
             ),
             Self::NoRemote { .. } => (
                 Code::NoRemote,
-                "Give --remote a folder such as ../runs or an s3:// URL, or declare one under [remotes] in ~/.config/belay/config.toml.",
+                "Give --remote a git remote such as origin, a folder such as ../runs or an s3:// URL, or declare one under [remotes] in ~/.config/belay/config.toml.",
             ),
             Self::NoTeam => (
                 Code::NoRemote,
@@ -97,6 +97,18 @@ fn remote_advice(error: &RemoteError) -> (ErrorCode, &'static str) {
         (Damaged, Database) => (
             ErrorCode::RemoteDamaged,
             "It holds no run. Drop the schema `belay`, and push the open runs again.",
+        ),
+        (Unreachable, Git) => (
+            ErrorCode::RemoteUnreachable,
+            "Nothing is lost. Check that `git fetch` works, then run the command again.",
+        ),
+        (Denied, Git) => (
+            ErrorCode::RemoteDenied,
+            "Nothing was changed there. It must let you push to refs/belay; if it cannot, use a folder or an s3:// URL.",
+        ),
+        (Damaged, Git) => (
+            ErrorCode::RemoteDamaged,
+            "No run here was changed. Delete the run there, with `git push REMOTE :refs/belay/runs/NAME/head`; then push again from a machine that has it.",
         ),
         (Newer, _) => (
             ErrorCode::RemoteNewer,

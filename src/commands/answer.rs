@@ -23,6 +23,7 @@ const EVERY_ITEM: &str = "all";
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay answer add-retry renew_allowance
+  belay answer add-retry revise --message \"Back off between tries\"
   belay answer add-retry hold
   belay answer 12 merge
   belay answer all pause")]
@@ -35,6 +36,9 @@ pub struct Args {
     /// Only if the question and its content still have this id, which `belay next` prints
     #[arg(long, value_name = "ID")]
     seen: Option<String>,
+    /// With revise: what the author is to change
+    #[arg(long, short, value_name = "TEXT", required_if_eq("choice", "revise"))]
+    message: Option<String>,
 }
 
 fn choice_parser() -> impl TypedValueParser<Value = Choice> {
@@ -44,7 +48,19 @@ fn choice_parser() -> impl TypedValueParser<Value = Choice> {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let Self { item, choice, seen } = self;
+        let Self {
+            item,
+            choice,
+            seen,
+            message,
+        } = self;
+        if message.is_some() && choice != Choice::Revise {
+            return Err(Failure::new(
+                ErrorCode::Usage,
+                format!("{choice} takes no --message"),
+                "Only revise does. Leave it out.",
+            ));
+        }
         if matches!(choice, Choice::Pause | Choice::EndPause) {
             return pause(app, &item, choice);
         }
@@ -63,13 +79,16 @@ impl Args {
                 failure => failure,
             })?;
         let row = &pending.row;
-        let is_repeat = pending.is_repeat;
+        let mut is_repeat = pending.is_repeat;
         match (choice, &item) {
             _ if is_repeat => {}
             (Choice::Admit, ItemName::Run(slug)) => {
                 let author = belay_control::choose_author(&controller, None, Some(slug))?;
                 Consent::to_author(&author).ask(app)?;
-                belay_control::hand_over(&controller, slug, &author.role)?;
+                belay_control::hand_over(&controller, slug, &author)?;
+            }
+            (Choice::Revise, _) => {
+                is_repeat = !belay_control::revise(&controller, row, &message.unwrap_or_default())?
             }
             (Choice::FixTheSource | Choice::SplitTheChange, _) => {}
             _ => belay_control::answer(&controller, row, choice)?,

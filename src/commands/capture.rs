@@ -32,7 +32,7 @@ struct TailBuffer(Rc<RefCell<VecDeque<u8>>>);
 impl Capture {
     /// A listener that collects the output of checks in this capture.
     pub fn live(&self) -> LiveOutput {
-        LiveOutput::into_text(Box::new(self.check_output.clone()), self.cancellers.clone())
+        LiveOutput::for_mcp(Box::new(self.check_output.clone()), self.cancellers.clone())
     }
 }
 

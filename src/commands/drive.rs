@@ -1,6 +1,6 @@
 //! `belay drive`: runs the controller, and prints its progress.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use belay_control::{
     Author, Controller, Drive, Event, ItemName, Link, ROLE_VARIABLE, Row, Survey, token_variables,
 };
-use belay_history::clock::now;
+
 use belay_platform::signals::catch_termination_signal;
 use belay_platform::unset_variables;
 use belay_records::Slug;
@@ -19,10 +19,12 @@ use belay_sync::settings::{self, TeamSettings, sharing_variables};
 
 use super::App;
 use super::consent::Consent;
+use super::drive_progress::{print_event, print_progress, work_to_start};
+use super::notify;
 use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed::{self, path_from, reason};
-use crate::ui::time::clock;
+
 use crate::ui::{Cell, Paint, Table, Tone};
 
 /// Have agents implement, review and fix until only you can act
@@ -34,8 +36,10 @@ use crate::ui::{Cell, Paint, Table, Tone};
 #[command(after_help = "Examples:
   belay drive --task \"Retry a failed upload three times\" --name add-retry
   belay drive --task \"Fix the parser\" --accept \"cargo test parser\" --author codex
+  belay drive --task \"Fix the parser\" --pr
   belay drive --run add-retry     Hand that run over, or go on with it
   belay drive                     Move every open run, pull request and issue as far as it goes
+  belay drive --watch             Keep doing that, and say when you are needed
   belay drive --team              Work on the team's tasks until none can move")]
 pub struct Args {
     /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
@@ -50,6 +54,12 @@ pub struct Args {
     /// Who writes the code: an agent, or a name under [roles]
     #[arg(long, value_name = "ROLE")]
     author: Option<RoleName>,
+    /// Push each task once it has converged, and open a pull request for it
+    #[arg(long, conflicts_with_all = ["team", "once", "watch", "dry_run"])]
+    pr: bool,
+    /// Keep going until you stop it, and run your `notify` command when an item needs you
+    #[arg(long, conflicts_with_all = ["once", "dry_run"])]
+    watch: bool,
     /// Be one of the team's workers: share each --task, and work on whatever is shared, under leases
     #[arg(long, conflicts_with_all = ["once", "dry_run"])]
     team: bool,
@@ -79,7 +89,7 @@ impl Args {
             .transpose()?;
         let mut controller =
             Controller::new(if records { app.create()? } else { repo }, Advice::in_full)?;
-        if !hands_over && (may_write || !self.team) {
+        if self.pr || !hands_over && (may_write || !self.team) {
             controller = controller.with_forge()?;
         }
         unset_variables(token_variables()?);
@@ -90,11 +100,19 @@ impl Args {
         self.tasks
             .iter()
             .try_for_each(|task| belay_control::validate_task(&controller, task, &self.accept))?;
-        let author = hands_over
+        if self.pr {
+            belay_control::require_publishable(&controller)?;
+        }
+        let mut author = hands_over
             .then(|| belay_control::choose_author(&controller, self.author.clone(), named.as_ref()))
             .transpose()?;
+        // A team's task must not depend on what the machine that opens it lacks.
+        author
+            .iter_mut()
+            .for_each(|author| author.checks_alone &= !self.team);
+        let checks_alone = author.as_ref().is_some_and(|author| author.checks_alone);
         // Work that could never be reviewed is not begun.
-        let models = if hands_over || self.team {
+        let models = if (hands_over || self.team) && !checks_alone {
             belay_control::found_models(&controller, &RoleName::council())?
         } else {
             Default::default()
@@ -110,27 +128,52 @@ impl Args {
         if let Some((settings, remote)) = team {
             belay_control::join_team(&mut controller, &settings, remote)?;
         }
-        let given = author
+        let mut given = author
             .map(|author| self.hand_over(app, &controller, &author, named))
             .transpose()?
             .unwrap_or_default();
         let signal = catch_termination_signal()?;
-        let drive = Drive {
-            only: if self.team { &[] } else { &given },
-            once: self.once,
-            may_use_found_models: hands_over || self.team || app.yes,
-            signal: &signal,
-        };
         let mut has_printed = !self.tasks.is_empty();
-        let survey = belay_control::drive(&mut controller, &drive, &mut |event| {
-            has_printed = true;
-            print_event(app, event);
-        })?;
+        if checks_alone {
+            for name in &given {
+                print_progress(app, name, |paint| {
+                    paint.tone(
+                        Tone::Faint,
+                        "no model is configured to review it, so its checks alone judge it",
+                    )
+                });
+            }
+        }
+        let may_use_found_models = hands_over || self.team || app.yes;
+        let notify_command = controller.notify_command().map(str::to_owned);
+        let mut drive = |app: &mut App, controller: &mut Controller, given: &[ItemName]| {
+            let only = if self.team { &[] } else { given };
+            let drive = Drive {
+                only,
+                once: self.once,
+                watch: self.watch,
+                may_use_found_models,
+                signal: &signal,
+            };
+            belay_control::drive(controller, &drive, &mut |event| {
+                has_printed = true;
+                if let (Event::NeedsPerson(row, bounds), Some(command)) = (&event, &notify_command)
+                {
+                    notify::send(command, row, bounds);
+                }
+                print_event(app, event);
+            })
+        };
+        let mut survey = drive(app, &mut controller, &given)?;
+        if self.pr && signal.load(Ordering::SeqCst) == 0 {
+            open_pull_requests(app, &mut controller, &mut given)?;
+            survey = drive(app, &mut controller, &given)?;
+        }
         let has_converged = survey
             .rows
             .iter()
             .filter(|row| !self.team || given.contains(&row.name))
-            .all(|row| row.view.state == State::Converged);
+            .all(is_converged);
         let is_deferred = |row: &Row| {
             row.facts
                 .forge
@@ -141,7 +184,7 @@ impl Args {
         let here = app.here();
         let exit = app.print_with_status(
             (has_converged || !hands_over || self.once)
-                && !(serves_forge && has_gap)
+                && !((serves_forge || self.pr) && has_gap)
                 && belay_control::skipped_task_names(&controller).is_empty(),
             &survey.view(),
             |out, paint| {
@@ -183,6 +226,12 @@ impl Args {
                 "--author is for work that is handed over",
                 "Add --task TEXT or --run SLUG.",
             ))
+        } else if self.pr && !hands_over {
+            Err(Failure::new(
+                ErrorCode::Usage,
+                "--pr is for a task",
+                "Add --task TEXT, or --run SLUG for one that is open.",
+            ))
         } else {
             Ok(())
         }
@@ -197,7 +246,7 @@ impl Args {
         named: Option<Slug>,
     ) -> Outcome<Vec<ItemName>> {
         if let Some(slug) = named {
-            belay_control::hand_over(controller, &slug, &author.role)?;
+            belay_control::hand_over(controller, &slug, author)?;
             return Ok(vec![ItemName::Run(slug)]);
         }
         let is_dirty = belay_control::has_uncommitted_work(controller)?;
@@ -205,14 +254,8 @@ impl Args {
         let taken = belay_control::team_run_names(controller)?;
         for (position, task) in self.tasks.iter().enumerate() {
             let name = self.names.get(position);
-            let (slug, dir) = belay_control::open_task(
-                controller,
-                task,
-                name,
-                &self.accept,
-                &author.role,
-                &taken,
-            )?;
+            let (slug, dir) =
+                belay_control::open_task(controller, task, name, &self.accept, author, &taken)?;
             let slug = ItemName::Run(slug);
             let left = if is_dirty {
                 ", without what is uncommitted here"
@@ -265,6 +308,39 @@ impl Args {
     }
 }
 
+/// Whether the row has converged and, where Belay commits, the branch's tip is what did.
+fn is_converged(row: &Row) -> bool {
+    let is_uncommitted = row.facts.is_task
+        && row
+            .facts
+            .change
+            .as_ref()
+            .is_some_and(|change| !change.is_committed);
+    matches!(
+        row.view.state,
+        State::Converged | State::Queued | State::Merged
+    ) && !is_uncommitted
+}
+
+/// Opens a pull request for each of the `given` tasks that has converged, and renames it there.
+fn open_pull_requests(
+    app: &mut App,
+    controller: &mut Controller,
+    given: &mut [ItemName],
+) -> Outcome<()> {
+    for name in given {
+        if let ItemName::Run(slug) = name
+            && let Some(pull) = belay_control::open_pull_request(controller, slug)?
+        {
+            print_progress(app, slug, |paint| {
+                paint.plain(format!("opened #{}: {}", pull.number, pull.url))
+            });
+            *name = ItemName::Number(pull.number);
+        }
+    }
+    Ok(())
+}
+
 fn write_dry_run(
     out: &mut dyn Write,
     paint: Paint,
@@ -308,60 +384,4 @@ fn write_dry_run(
         ]);
     }
     table.write(out, 0)
-}
-
-/// Describes the job or the act that the row's decision starts, if any.
-fn work_to_start(row: &Row) -> Option<String> {
-    let of_role = row.decision.admit.as_ref().map(|admit| {
-        format!(
-            "{} is {}",
-            admit.role,
-            reason::describe_intent(admit.intent)
-        )
-    });
-    of_role.or(row
-        .decision
-        .act
-        .map(|act| reason::describe_act(act).to_owned()))
-}
-
-fn print_event(app: &mut App, event: Event<'_>) {
-    match event {
-        Event::Began(row) => print_progress(app, &row.name, |paint| {
-            paint.tone(Tone::Faint, work_to_start(row).unwrap_or_default())
-        }),
-        Event::Ran(slug, report) => {
-            print_progress(app, slug, |paint| feed::job::summary(paint, report))
-        }
-        Event::Acted(slug, message) => {
-            print_progress(app, slug, |paint| paint.plain(one_line(message, 400)))
-        }
-        Event::CutOff(error) => print_progress(app, &"team", |paint| {
-            paint.tone(Tone::Warn, format!("{error}; trying again"))
-        }),
-        Event::Waiting(row, bounds) => print_progress(app, &row.name, |paint| {
-            paint.tone(Tone::Faint, reason::describe(row, bounds))
-        }),
-    }
-}
-
-/// Prints a timed line of progress. Write errors are ignored: a closed pipe must not stop the work.
-fn print_progress(
-    app: &mut App,
-    slug: &impl std::fmt::Display,
-    message: impl FnOnce(Paint) -> Cell,
-) {
-    let mut stderr = io::stderr();
-    let mut table = Table::default();
-    let (out, paint): (&mut dyn Write, _) = match app.json {
-        false => (&mut app.out, app.paint),
-        true if stderr.is_terminal() => (&mut stderr, Paint::for_stderr()),
-        true => return,
-    };
-    table.row([
-        paint.tone(Tone::Faint, clock(now())),
-        paint.tone(Tone::Strong, slug),
-        message(paint),
-    ]);
-    let _ = table.write(out, 0).and_then(|()| out.flush());
 }

@@ -6,6 +6,7 @@ use belay_control::{CaseResult, Controller};
 use belay_evidence::junit::TestStatus;
 use belay_platform::signals::catch_termination_signal;
 use belay_records::internal::control::RoleName;
+use belay_records::internal::text::count;
 
 use super::App;
 use super::consent::Consent;
@@ -16,7 +17,8 @@ use crate::ui::Tone;
 /// Score a role on cases whose answers are known, in a receipt
 ///
 /// This calls the role once for each case, at your cost. It exits with 1 if the role gave no answer
-/// to some case; a wrong answer only lowers the score.
+/// to some case; a wrong answer only lowers the score. For a shadow, it also says how often that
+/// has agreed with the role it shadows, on the changes that both have reviewed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   belay eval council      Your reviewers, on Belay's twelve model-labelled diffs")]
@@ -68,11 +70,21 @@ impl Args {
                         .iter()
                         .filter(|case| case.status == TestStatus::Passed)
                         .count();
+                    let of_cases = (!evaluation.cases.is_empty())
+                        .then(|| format!("{right} of {} right", evaluation.cases.len()));
+                    let agreed = evaluation.agreement.iter().map(|it| {
+                        format!(
+                            "agreed with {} on {} of {}",
+                            it.with,
+                            it.agreed,
+                            count(it.compared as usize, "change")
+                        )
+                    });
                     let score = format!(
-                        "{} {}: {right} of {} right",
+                        "{} {}: {}",
                         evaluation.role,
                         evaluation.intent,
-                        evaluation.cases.len()
+                        Vec::from_iter(of_cases.into_iter().chain(agreed)).join("; ")
                     );
                     writeln!(
                         out,

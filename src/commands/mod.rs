@@ -14,6 +14,7 @@ mod demo;
 pub mod diff;
 mod doctor;
 mod drive;
+mod drive_progress;
 mod eval;
 mod export;
 mod export_notes;
@@ -26,11 +27,13 @@ mod import;
 mod import_conversations;
 mod init;
 mod key;
+mod land;
 mod list;
 pub mod log;
 mod mcp;
 pub mod next;
 pub mod note;
+mod notify;
 mod pull;
 mod push;
 mod receipt;
@@ -86,7 +89,7 @@ pub const MAIN_COMMANDS: [(&str, &[&str]); 2] = [
     (
         "Now and then",
         &[
-            "init", "list", "bisect", "ui", "review", "drive", "recover", "doctor", "demo",
+            "init", "list", "bisect", "ui", "review", "drive", "land", "recover", "doctor", "demo",
         ],
     ),
 ];
@@ -138,6 +141,7 @@ pub enum Command {
     Next(next::Args),
     Drive(drive::Args),
     Answer(answer::Args),
+    Land(land::Args),
     Replay(replay::Args),
     Eval(eval::Args),
     Push(push::Args),
@@ -191,6 +195,7 @@ impl Command {
             Self::Next(args) => args.run(app),
             Self::Drive(args) => args.run(app),
             Self::Answer(args) => args.run(app),
+            Self::Land(args) => args.run(app),
             Self::Replay(args) => args.run(app),
             Self::Eval(args) => args.run(app),
             Self::Start(args) => args.run(app),

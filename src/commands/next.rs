@@ -33,6 +33,9 @@ pub struct Args {
     /// Every run that the team has pushed, of every repository and machine
     #[arg(long, conflicts_with_all = ["local", "record"])]
     team: bool,
+    /// Print the feed's header instead, as a view-meta/1 document
+    #[arg(long, conflicts_with_all = ["team", "mine"])]
+    meta: bool,
     /// Also write all that was read and decided, for `belay replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -66,6 +69,9 @@ impl Args {
             let mut text = Vec::new();
             ui::write_json(&mut text, &survey.pass)?;
             file::overwrite_if_generated(&path, &text, ("pass", "pass/1"))?;
+        }
+        if self.meta {
+            return app.print(&survey.meta, |out, _| ui::write_json(out, &survey.meta));
         }
         let open = survey.rows.len();
         survey

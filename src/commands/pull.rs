@@ -25,7 +25,7 @@ pub struct Args {
     /// Its name on the remote
     #[arg(conflicts_with = "run")]
     slug: Option<Slug>,
-    /// A name under [remotes] in your configuration, a folder or an s3:// URL
+    /// A git remote such as origin, a name under [remotes], a folder or an s3:// URL
     #[arg(long, value_name = "NAME|URL")]
     remote: Option<String>,
 }
@@ -47,8 +47,10 @@ struct Refused {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let remote = settings::remote(&app.open_without_creating()?, self.remote.as_deref())?;
+        // A wrong name leaves no store behind.
+        settings::remote(&app.open_without_creating()?, self.remote.as_deref())?;
         let repo = app.create()?;
+        let remote = settings::remote(&repo, self.remote.as_deref())?;
         let named = self.slug.or(app.location.run.clone());
         let mut runs = Vec::from_iter(
             named

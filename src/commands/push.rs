@@ -6,8 +6,11 @@ use std::path::PathBuf;
 
 use belay_control::{Controller, is_shared_task};
 use belay_history::Error;
+use belay_history::repo::Repo;
+use belay_platform::Durability;
 use belay_records::internal::text::{count, list};
 use belay_sync::push::{self, PushContent, PushOutcome, Pushed};
+use belay_sync::remote::Remote;
 use belay_sync::settings::{self, TeamSettings};
 use belay_worktree::{Selection, Skipped};
 use indicatif::HumanBytes;
@@ -16,6 +19,7 @@ use serde::Serialize;
 use super::App;
 use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
+use crate::ui::feed::quoted;
 use crate::ui::{Paint, Table, Tone};
 
 /// Send the run's journal, receipts and reviews to a remote
@@ -24,10 +28,13 @@ use crate::ui::{Paint, Table, Tone};
 /// redacted. It takes a step first, and sends only what the remote lacks. Commits go by `git push`, except those of a task that
 /// `drive --team` shares: its workers need them and its uncommitted files, so both always go. With a
 /// team in your configuration, the run also joins the team's feed and search.
+///
+/// A git remote may be public: the first push to it asks, and prompts and replies stay here.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay push
   belay push --snapshots          Hand the work over, with what is uncommitted
+  belay push --remote origin      Through your git remote, in references of Belay's own
   belay --run add-retry push --remote s3://runs/belay")]
 pub struct Args {
     /// Also send uncommitted files and attachments, unless a scan finds a secret in one
@@ -36,7 +43,10 @@ pub struct Args {
     /// Send this file or folder whatever the scan finds in it
     #[arg(long, value_name = "PATH", requires = "snapshots")]
     allow: Vec<PathBuf>,
-    /// A name under [remotes] in your configuration, a folder or an s3:// URL
+    /// To a git remote, also send the prompts and the agents' replies
+    #[arg(long)]
+    prompts: bool,
+    /// A git remote such as origin, a name under [remotes], a folder or an s3:// URL
     #[arg(long, value_name = "NAME|URL")]
     remote: Option<String>,
 }
@@ -47,13 +57,21 @@ struct Sent {
     pushed: Pushed,
     /// The team database in which the run was indexed, if any.
     team: Option<String>,
+    #[serde(skip)]
+    content: String,
+    /// What a pull needs to name the same remote.
+    #[serde(skip)]
+    flags: String,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        let remote = settings::remote(&repo, self.remote.as_deref())?;
+        let mut remote = settings::remote(&repo, self.remote.as_deref())?;
+        remote.sends_prompts |= self.prompts;
+        // The team's feed is about the team's own remote.
         let team = TeamSettings::load()?
+            .filter(|_| remote.git_remote.is_none())
             .map(|team| team.database())
             .transpose()?;
         let allowed = match repo.select(&self.allow)? {
@@ -78,6 +96,10 @@ impl Args {
             false => PushContent::Nothing,
         };
         let run = push::run_to_push(&repo, sending)?;
+        let sent_text = describe_content(&remote, self.snapshots || is_task);
+        if remote.git_remote.is_some() {
+            ask_once(app, &repo, &remote, &sent_text)?;
+        }
         let pushed = match push::push(&repo, &remote, &run, sending) {
             Err(error @ belay_sync::Error::PushedElsewhere(_)) if is_task => {
                 let message =
@@ -111,6 +133,11 @@ impl Args {
         let sent = Sent {
             pushed,
             team: team.map(|team| team.label().to_owned()),
+            content: sent_text,
+            flags: remote
+                .git_remote
+                .map(|name| format!(" --remote {}", quoted(&name)))
+                .unwrap_or_default(),
         };
         app.print(&sent, |out, paint| {
             write(out, paint, &sent, self.snapshots || is_task)
@@ -118,10 +145,62 @@ impl Args {
     }
 }
 
+fn describe_content(remote: &Remote, with_files: bool) -> String {
+    let prompts = if remote.sends_prompts {
+        "prompts, replies, "
+    } else {
+        ""
+    };
+    let files = if with_files {
+        "; uncommitted files and attachments as they are"
+    } else {
+        ""
+    };
+    format!("{prompts}notes, commands, check output and reviews, redacted{files}")
+}
+
+/// Says what goes to a git remote and asks, unless this clone has pushed there before.
+fn ask_once(app: &App, repo: &Repo, remote: &Remote, content: &str) -> Outcome<()> {
+    let consent = settings::consent_to(repo, remote)?;
+    if consent.exists() {
+        return Ok(());
+    }
+    app.confirm("Push there, now and later?", |out, paint| {
+        writeln!(
+            out,
+            "Anyone who can read {} can read what is pushed:",
+            paint.plain(remote.label())
+        )?;
+        writeln!(out, "  {content}")?;
+        writeln!(
+            out,
+            "  the run's goal, the names of its files, and this machine's name and paths"
+        )?;
+        let home = if remote.sends_prompts {
+            ""
+        } else {
+            "Prompts and replies stay here, unless you give `--prompts`. "
+        };
+        writeln!(
+            out,
+            "{}",
+            paint.prose(format!(
+                "{home}It goes to `refs/belay/runs`, and no branch changes."
+            ))
+        )
+    })?;
+    Ok(consent.write(&true, Durability::Unsynced)?)
+}
+
 fn write(
     out: &mut dyn Write,
     paint: Paint,
-    Sent { pushed, team }: &Sent,
+    Sent {
+        pushed,
+        team,
+        content,
+        flags,
+    }: &Sent,
     with_snapshots: bool,
 ) -> io::Result<()> {
     let run = paint.tone(Tone::Strong, &pushed.run);
@@ -139,20 +218,14 @@ fn write(
         }
         PushOutcome::UpToDate => writeln!(out, "{remote} has {run} up to step {step} already.")?,
         PushOutcome::Behind => {
-            let advice = paint.prose(format!("`belay pull {name}` brings the rest."));
+            let advice = paint.prose(format!("`belay pull {name}{flags}` brings the rest."));
             return writeln!(out, "{remote} has all of {run}, and more. {advice}");
         }
     }
     let mut table = Table::default();
     let mut row = |label: &str, cell| table.row([paint.tone(Tone::Faint, label), cell]);
     if pushed.outcome == PushOutcome::Pushed {
-        let files = if with_snapshots {
-            "; uncommitted files and attachments as they are"
-        } else {
-            ""
-        };
-        let text = "prompts, notes, commands, check output and reviews, redacted";
-        row("sent", paint.plain(format!("{text}{files}")));
+        row("sent", paint.plain(content));
     }
     if *name != pushed.run {
         row(
@@ -210,7 +283,7 @@ fn write(
     }
     row(
         "elsewhere",
-        paint.tone(Tone::Accent, format!("belay pull {name}")),
+        paint.tone(Tone::Accent, format!("belay pull {name}{flags}")),
     );
     table.write(out, 2)
 }

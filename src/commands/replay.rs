@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use belay_control::{Difference, replay};
+use belay_control::{Difference, NewerRule, replay};
 use belay_documents::document::Document;
 use belay_records::internal::text::count;
 use serde_json::{Value, json};
@@ -61,6 +61,14 @@ impl Args {
                             paint.plain(format!("was {was}, is now {is}")),
                         ]);
                     }
+                    if let Some(NewerRule::FailedStatusGoesToAuthor) = difference.newer_rule {
+                        table.row([
+                            paint.tone(Tone::Faint, "newer rule"),
+                            paint.plain(
+                                "since this pass was stored, a failed status goes to the author",
+                            ),
+                        ]);
+                    }
                     table.write(out, 2)?;
                 }
                 let verdict = match differing {
@@ -80,7 +88,11 @@ impl Args {
     }
 }
 
-fn differing_fields(Difference { recorded, replayed }: &Difference) -> Vec<(String, [Value; 2])> {
+fn differing_fields(
+    Difference {
+        recorded, replayed, ..
+    }: &Difference,
+) -> Vec<(String, [Value; 2])> {
     let sides = [json!(recorded), json!(replayed)];
     let keys = sides
         .iter()

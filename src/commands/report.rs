@@ -32,7 +32,7 @@ pub struct Args {
     /// By default html, or markdown for a FILE that ends in .md
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Include the prompts
+    /// Include the prompts, and what the agents answered
     #[arg(long)]
     prompts: bool,
     /// Include the last 64 KiB of each check's output

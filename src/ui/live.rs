@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use belay_evidence::check::process::Listener;
+use belay_records::RouteKind;
 use belay_records::internal::text::one_line;
 
 use super::{Paint, TerminalFilter, Tone};
@@ -16,6 +17,7 @@ pub struct LiveOutput {
     announces: bool,
     is_mid_line: bool,
     cancellers: Vec<Arc<AtomicBool>>,
+    route: RouteKind,
 }
 
 enum Sink {
@@ -54,13 +56,14 @@ impl LiveOutput {
         Self::new(Sink::Nowhere, io::stderr().is_terminal())
     }
 
-    /// Passes output to `out` as plain text, and leaves signals to the caller.
-    pub fn into_text(out: Box<dyn Write>, cancellers: Vec<Arc<AtomicBool>>) -> Self {
+    /// Passes output to `out` as plain text, and leaves signals to the MCP server.
+    pub fn for_mcp(out: Box<dyn Write>, cancellers: Vec<Arc<AtomicBool>>) -> Self {
         Self {
             sink: Sink::Terminal(TerminalFilter::new(out, Paint::without_colour())),
             announces: false,
             is_mid_line: false,
             cancellers,
+            route: RouteKind::Mcp,
         }
     }
 
@@ -71,6 +74,7 @@ impl LiveOutput {
             is_mid_line: false,
             // A check has a process group of its own, so no key reaches it: Belay must end it.
             cancellers: vec![belay_platform::signals::catch_termination()?],
+            route: RouteKind::EvaluateTest,
         })
     }
 
@@ -86,6 +90,10 @@ impl LiveOutput {
 }
 
 impl Listener for LiveOutput {
+    fn route(&self) -> RouteKind {
+        self.route
+    }
+
     fn starting(&mut self, title: &str, command: &str) {
         self.end_output();
         if self.announces {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use belay_records::internal::text::count;
+use belay_runs::markdown::{new_tests, paragraphs};
 use belay_runs::report::file::REPORT_MARK;
 use belay_runs::report::{CheckReport, Report, StageReport};
 
@@ -73,13 +74,22 @@ pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     if let Some(goal) = &report.goal {
         writeln!(out, "{}\n", prose(goal))?;
     }
+    if let Some(summary) = &report.summary {
+        writeln!(out, "{}\n", paragraphs(summary))?;
+    }
     writeln!(out, "{}\n", escape(&summary_parts(report).join(" · ")))?;
     if let Some((_, verdict, remarks)) = verification(report) {
         writeln!(out, "**{verdict}**\n")?;
         bullets(out, None, remarks.into_iter())?;
     }
     bullets(out, None, report.caveats.iter().cloned())?;
+    if let Some(notes) = &report.notes {
+        writeln!(out, "## Notes\n\n{}", block(notes))?;
+    }
     write_evidence(out, report)?;
+    if !report.new_tests.is_empty() {
+        writeln!(out, "{}", new_tests(&report.new_tests).trim_start())?;
+    }
     if let Some(round) = &report.round {
         review::write_markdown(out, round, round_caveat(report))?;
         writeln!(out)?;
@@ -92,15 +102,15 @@ pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             prose(&super::why::shares(&report.authors))
         )?;
     }
-    if let Some(notes) = &report.notes {
-        writeln!(out, "## Notes\n\n{}", block(notes))?;
-    }
+
     if !report.prompts.is_empty() {
         writeln!(out, "## Prompts\n")?;
-        report
-            .prompts
-            .iter()
-            .try_for_each(|prompt| writeln!(out, "{}", block(prompt)))?;
+        for (prompt, reply) in report.prompts.iter().zip(&report.replies) {
+            writeln!(out, "{}", block(prompt))?;
+            if let Some(reply) = reply {
+                writeln!(out, "The agent answered:\n\n{}", block(reply))?;
+            }
+        }
     }
     Ok(())
 }

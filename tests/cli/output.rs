@@ -28,6 +28,7 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "replay ../pass.json",
         "drive",
         "answer x hold",
+        "land",
         "rewind 1",
         "undo 2",
         "fork 1 ../fork",

@@ -46,7 +46,7 @@ fn it_tells_the_run_in_one_file_without_prompts_or_output_unless_asked() {
         before.matches("<img").count(),
         before.matches("\\<img").count()
     );
-    assert!(notes.trim_end().ends_with("\n````"));
+    assert_has(notes, "\n````\n\n## Evidence");
 
     repo.sh("git clone -qb main . ../clone; cp runs/archive/mend.json ../copy.json");
     for name in ["mend", "runs/archive/mend.json", "../copy.json"] {

@@ -3,18 +3,20 @@
 use std::time::Duration;
 
 use belay_history::checkpoint::NewCheckpoint;
+use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::{Location, Repo};
 use belay_history::{approve, approved_rules, checkpoint, lifecycle, open, steps};
-use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
+use belay_records::internal::control::{Choice, Decision, ItemState, Reason, Token};
+use belay_records::internal::text::printable;
 use belay_records::{Digest, Slug, Trigger};
-use belay_store::Lock;
+use belay_store::{Durability, Lock};
 use serde_json::json;
 
 use crate::facts::ChangeFacts;
 use crate::feed::survey;
-use crate::forge::item::ForgeItem;
+
 use crate::forge_actions::answer;
-use crate::history::{Approval, Entry, PastAnswer};
+use crate::history::{Approval, ChangeRequest, Entry, PastAnswer, REQUEST_LIMIT};
 use crate::item::{OpenItem, claim_name, current_time};
 use crate::pause::set_paused;
 use crate::{Controller, Error, ItemName, Result, Row, Survey};
@@ -74,7 +76,11 @@ impl Row {
     /// Whether `choice` was answered already: to the question with the id `seen`, or without an id,
     /// as the latest answer.
     fn has_answer(&self, choice: Choice, seen: Option<&str>) -> bool {
-        let is_offered = self.facts.state == ItemState::Open && self.choices().contains(&choice);
+        if choice == Choice::Revise {
+            // Whether this is a repeat depends on its message.
+            return false;
+        }
+        let is_offered = self.is_answerable() && self.choices().contains(&choice);
         if let Some(forge_item) = self.on_forge()
             && choice != Choice::ResolveGate
         {
@@ -105,6 +111,10 @@ impl Row {
         }
     }
 
+    fn is_answerable(&self) -> bool {
+        self.facts.state == ItemState::Open || self.facts.is_unmerged
+    }
+
     /// A phrase for each test that the change has lost.
     pub fn lost_tests(&self) -> &[String] {
         self.change_facts
@@ -123,6 +133,7 @@ impl Row {
         Some(match self.decision.reason {
             Reason::ProtectedPath => Approval::ProtectedPaths(*protected),
             Reason::TestsLost => Approval::LostTests(lost_tests.clone()),
+            Reason::RevisionDeclined => Approval::Unrevised(self.facts.revisions.clone()),
             Reason::TooLarge => Approval::Size(change.diff.lines),
             _ => Approval::Review(
                 change
@@ -148,11 +159,15 @@ impl Row {
             Choice::Hold
         };
         let admit = self.facts.author.is_none().then_some(Choice::Admit);
-        let of_run = || [hold, Choice::Close].into_iter().chain(admit).collect();
-        for choice in self
-            .on_forge()
-            .map_or_else(of_run, ForgeItem::anytime_choices)
-        {
+
+        let anytime = match self.on_forge() {
+            Some(forge_item) => forge_item.anytime_choices(),
+            None if self.facts.state == ItemState::Closed => vec![Choice::Close],
+            None => [hold, Choice::Close].into_iter().chain(admit).collect(),
+        };
+        let revise = (self.facts.author.is_some() && self.facts.state == ItemState::Open)
+            .then_some(Choice::Revise);
+        for choice in revise.into_iter().chain(anytime) {
             if !choices.contains(&choice) {
                 choices.push(choice);
             }
@@ -167,7 +182,7 @@ fn is_prefix_of(start: &str, id: impl ToString) -> bool {
 
 fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>) -> Result<()> {
     if let ItemName::Run(slug) = name
-        && row.facts.state != ItemState::Open
+        && !row.is_answerable()
     {
         Err(Error::NotOpen(slug.clone()))
     } else if !row.choices().contains(&choice) {
@@ -235,7 +250,7 @@ pub fn pending_answer(
 }
 
 fn own_row(controller: &Controller, slug: &Slug) -> Result<Row> {
-    let (row, _) = survey::row_of_run(controller, slug, None)?;
+    let row = survey::row_for_landing(controller, slug, None)?;
     match row.history.origin() {
         Some(origin) => Err(Error::OfForge(origin.clone())),
         None => Ok(row),
@@ -293,9 +308,63 @@ pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> 
             .repo
             .store()
             .lock(&claim_name(run), STOP_TIMEOUT)?;
-        lifecycle::park(&controller.repo, run)?;
+        if lifecycle::closed_at(&controller.repo, run)?.is_none() {
+            lifecycle::park(&controller.repo, run)?;
+        }
     }
     Ok(())
+}
+
+/// Sends the item back to its author with `message`, which also renews its allowance. Returns false,
+/// and does nothing, if the author has yet to deal with that same message.
+pub fn revise(controller: &Controller, row: &Row, message: &str) -> Result<bool> {
+    let repo = &controller.repo;
+    if message.trim().is_empty() {
+        return Err(Error::usage(
+            "the message is empty",
+            "Say what the author is to change.",
+        ));
+    } else if message.len() > REQUEST_LIMIT {
+        return Err(Error::usage(
+            "the message is over 16 KiB",
+            "Put the rest in a file, and name that.",
+        ));
+    }
+    let text = TextScreen::new(repo)?.redact(message.replace("\r\n", "\n").trim());
+    let text = printable(&text).into_owned();
+    if !row.facts.is_revision_declined
+        && row
+            .history
+            .open_requests()
+            .any(|request| request.text == text)
+    {
+        return Ok(false);
+    }
+    if let Some(forge_item) = row.on_forge() {
+        return answer::revise_on_forge(controller, forge_item, &text).map(|()| true);
+    }
+    let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
+    let id = Token::from_text(&format!("request-{}", row.history.requests.len() + 1));
+    repo.store().write(Durability::PowerLoss, |tx| {
+        tx.append(
+            run.id,
+            &Entry::Requested(ChangeRequest {
+                id,
+                text,
+                is_binding: true,
+            }),
+        )?;
+        tx.append(
+            run.id,
+            &Entry::Answered {
+                choice: Choice::Revise,
+                approval: None,
+                question: None,
+                at: current_time(),
+            },
+        )
+    })?;
+    Ok(true)
 }
 
 /// Turns a slug of bare digits into a number, unless a run has that slug.

@@ -7,8 +7,8 @@ use belay_history::lifecycle::State;
 use belay_history::{notes, overview};
 use belay_records::Digest;
 use belay_records::internal::control::{
-    Applied, AppliedEffect, Effect, EffectState, Fault, Finding, JobId, NewFinding, Outcome,
-    Refusal, Release, RoleKind, Source, SourceKind, Surface, SurfaceType, Tag, Token,
+    Applied, AppliedEffect, Effect, EffectState, EffectType, Fault, Finding, JobId, NewFinding,
+    Outcome, Refusal, Release, RoleKind, Source, SourceKind, Surface, SurfaceType, Tag, Token,
 };
 use belay_records::internal::text;
 
@@ -16,8 +16,7 @@ use crate::history::{Entry, ItemHistory, JobEnd, JobStart, PastJob, Submission, 
 use crate::item::{OpenItem, current_time};
 use crate::pause::is_paused;
 use crate::role::Role;
-use crate::secret_check::commit_screened;
-use crate::{Result, run_evidence, task_worktree};
+use crate::{Result, commit, run_evidence, task_worktree};
 
 /// The key of an effect that was written, or the state, code and message of one that was not.
 type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
@@ -95,6 +94,9 @@ impl OpenItem<'_> {
         let is_refused = effects
             .iter()
             .any(|effect| effect.state == EffectState::Refused);
+        let has_committed = effects
+            .iter()
+            .any(|effect| effect.kind == EffectType::Commit && effect.key.is_some());
         let fault = match obstacle {
             Some(Refusal::OtherRefused) if is_shadow => None,
             Some(Refusal::OtherRefused) => {
@@ -106,7 +108,7 @@ impl OpenItem<'_> {
                 Some(Fault::EffectRefused)
             }
             Some(_) if is_refused => Some(Fault::ItemChanged),
-            _ => submission.is_idle.then_some(Fault::NoChange),
+            _ => (submission.is_idle && !has_committed).then_some(Fault::NoChange),
         };
         let id = job.start.run.clone();
         let end = JobEnd {
@@ -135,8 +137,8 @@ impl OpenItem<'_> {
     ) -> Result<Option<Refusal>> {
         let is_taken_back = job.start.intent.edits() && history.author.is_none();
         // A forge's item is open as long as the forge says so, even if its run is closed.
-        let is_closed = history.origin().is_none()
-            && overview::overview_of(&self.repo, self.slug())?.state != State::Open;
+        let run = overview::overview_of(&self.repo, self.slug())?;
+let is_closed = history.origin().is_none() && run.state != State::Open && !run.is_unmerged;
         if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }
@@ -180,8 +182,10 @@ impl OpenItem<'_> {
                 )));
             }
             Effect::Commit { body, .. } => {
-                let message = format!("{}\n\n{}", body.trim(), trailer(job_id));
-                match commit_screened(&self.repo, &self.run, history, &message) {
+                let trailers = commit::author_trailer(self, history)
+                    .into_iter()
+                    .chain([trailer(job_id)]);
+                match commit::commit(self, body, &Vec::from_iter(trailers)) {
                     Ok(true) => {}
                     Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
                     // Evidence binds to content, so the work can be judged uncommitted.

@@ -49,6 +49,17 @@ impl Controller {
         })
     }
 
+    /// Reads the settings again, since the default branch may have moved.
+    pub(crate) fn reload_settings(&mut self) -> Result<()> {
+        self.settings = Arc::new(Settings::load(&self.repo, self.settings.explain)?);
+        Ok(())
+    }
+
+    /// The user's command that tells them of an item which waits for them.
+    pub fn notify_command(&self) -> Option<&str> {
+        self.settings.own.notify.as_deref()
+    }
+
     /// Lets later passes reuse a forge's reply for up to `max_age` without asking again.
     pub fn set_forge_max_age(&mut self, max_age: Duration) {
         self.forge_cache.max_age = max_age;

@@ -1,23 +1,25 @@
 //! The loop of `belay drive`: take passes and start their work until only a person can act.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use belay_history::repo::Repo;
 use belay_kernel::Allowance;
 use belay_records::Digest;
-use belay_records::internal::control::{Act, Admission, Decision, JobId, Reason, Time};
+use belay_records::internal::control::{
+    Act, Actor, Admission, ContentId, Decision, Intent, Item, JobId, Reason, Time,
+};
 use belay_store::{Durability, Lock};
 
 use crate::event::Event;
 use crate::feed::survey;
-use crate::forge_actions::check_out;
+use crate::forge_actions::{check_out, respond};
 use crate::history::JobStart;
-use crate::item::{claim_name, current_time, random};
-use crate::settings::Settings;
+use crate::item::{CLAIM_TIMEOUT, claim_name, current_time, random};
+
 use crate::team::passes;
 use crate::threads::{FinishedWork, WorkOrder, WorkThread};
 use crate::work::JobAdmission;
@@ -28,8 +30,10 @@ const BETWEEN_PASSES: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(50);
 /// Another pass may hold the admission lock for as long as it takes to scan every worktree.
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(600);
-/// How long to wait for a claim. A reader holds one for an instant to test whether it is held.
-const CLAIM_TIMEOUT: Duration = Duration::from_millis(200);
+/// The time between the passes of `--watch` while nothing moves.
+const BETWEEN_IDLE_PASSES: Duration = Duration::from_secs(5);
+/// How long `--watch` waits before it tries again what a forge has refused.
+const RETRY_INTERVAL: Duration = Duration::from_secs(5 * 60);
 /// How long a forge's reply is reused for an item that this controller has not written to.
 const FORGE_MAX_AGE: Duration = Duration::from_secs(30);
 
@@ -39,6 +43,8 @@ pub struct Drive<'a> {
     pub only: &'a [ItemName],
     /// Whether to take only one pass. A forge's item goes on until its author has had one job.
     pub once: bool,
+    /// Whether to go on until a signal, and report each item that comes to wait for a person.
+    pub watch: bool,
     /// Whether reviews may use models that Belay found, and that nobody configured.
     pub may_use_found_models: bool,
     /// The caller sets this to a signal's number to stop the loop.
@@ -55,6 +61,8 @@ struct DriveLoop<'a> {
     decided: Vec<Decision>,
     /// The numbers of the forge's items whose author has had a job.
     authored: BTreeSet<u64>,
+    /// What each item was last reported to need a person for.
+    reported: BTreeMap<Item, (Reason, Option<ContentId>)>,
 }
 
 /// What one pass has started.
@@ -63,6 +71,8 @@ struct StartedWork {
     threads: Vec<WorkThread>,
     /// Each action, with the position of its row in the survey and its claims.
     forge_actions: Vec<(usize, Act, Vec<Lock>)>,
+    /// The positions of the rows that owe a response on their forge.
+    responses: Vec<usize>,
     /// Whether some item will move by itself later.
     is_waiting: bool,
     /// Whether a job could not be reserved on the forge, so that the pass is out of date.
@@ -82,6 +92,21 @@ impl DriveLoop<'_> {
                     || row.decision.act == Some(Act::Publish)
             }
             None => self.passes == 1,
+        }
+    }
+
+    /// Reports each item that has come to wait for a person, once for each reason and content.
+    fn report_waiting(&mut self, survey: &Survey) {
+        for row in survey.rows.iter().filter(|_| self.drive.watch) {
+            let view = &row.view;
+            let need = (view.reason, view.content_id.clone());
+            // A person knows of their own hold, and of work that they do themselves.
+            let is_news = view.next_actor == Actor::Maintainer
+                && row.history.is_handed_over()
+                && !matches!(view.reason, Reason::HumanHold | Reason::Paused);
+            if is_news && self.reported.insert(view.item.clone(), need.clone()) != Some(need) {
+                (self.on_event)(Event::NeedsPerson(row, &survey.bounds));
+            }
         }
     }
 
@@ -109,12 +134,18 @@ pub fn drive(
         working: 0,
         decided: Vec::new(),
         authored: BTreeSet::new(),
+        reported: BTreeMap::new(),
     };
+    let mut retried_at = Instant::now();
     let ((sender, finished), mut failure) = (mpsc::channel(), None);
     thread::scope(|scope| {
         loop {
             let mut is_waiting = false;
             let mut has_moved = false;
+            if drive.watch && retried_at.elapsed() > RETRY_INTERVAL {
+                controller.forge_cache.forget_failures();
+                retried_at = Instant::now();
+            }
             let has_passes_left = !drive.once || progress.passes == 0 || controller.link.is_some();
             if has_passes_left && failure.is_none() && !progress.is_stopped() {
                 match admit(controller, &mut progress) {
@@ -128,6 +159,9 @@ pub fn drive(
                             let sender = sender.clone();
                             scope.spawn(move || sender.send(work.carry_out_or_fail(drive.signal)));
                         }
+                        has_moved |=
+                            respond_on_forge(controller, &survey, started.responses, &mut progress);
+                        progress.report_waiting(&survey);
                         run_forge_actions(
                             controller,
                             started.forge_actions,
@@ -143,13 +177,19 @@ pub fn drive(
                 }
                 controller.set_forge_max_age(FORGE_MAX_AGE);
             }
-            if progress.working == 0 && !is_waiting && !has_moved {
+            let is_idle = progress.working == 0 && !is_waiting && !has_moved;
+            if is_idle && (!drive.watch || failure.is_some() || progress.is_stopped()) {
                 return;
             }
+            let pause = if is_idle {
+                BETWEEN_IDLE_PASSES
+            } else {
+                BETWEEN_PASSES
+            };
             let ticks = if has_moved {
                 0
             } else {
-                BETWEEN_PASSES.div_duration_f32(TICK) as u32
+                pause.div_duration_f32(TICK) as u32
             };
             let mut ticks =
                 (0..ticks).take_while(|_| progress.working > 0 || !progress.is_stopped());
@@ -197,6 +237,27 @@ fn report_finished(
     Ok(())
 }
 
+/// Answers people on the forge, before anything is merged. Returns whether it wrote anything.
+fn respond_on_forge(
+    controller: &mut Controller,
+    survey: &Survey,
+    positions: Vec<usize>,
+    progress: &mut DriveLoop<'_>,
+) -> bool {
+    let mut has_written = false;
+    for row in positions.into_iter().map(|position| &survey.rows[position]) {
+        // Two controllers of one clone must not both answer.
+        let turn = controller.repo.store().lock("respond", CLAIM_TIMEOUT);
+        if turn.is_ok()
+            && let Some(message) = respond::respond(controller, row)
+        {
+            (progress.on_event)(Event::Acted(&row.name, &message));
+            has_written = true;
+        }
+    }
+    has_written
+}
+
 /// Does the forge actions one at a time, as forges ask of their clients.
 fn run_forge_actions(
     controller: &mut Controller,
@@ -220,10 +281,7 @@ fn admit(
     progress: &mut DriveLoop<'_>,
 ) -> Result<(StartedWork, Survey)> {
     check_out::follow_default_branch(controller);
-    controller.settings = Arc::new(Settings::load(
-        &controller.repo,
-        controller.settings.explain,
-    )?);
+    controller.reload_settings()?;
     let has_tasks_left = passes::before_pass(controller, progress.on_event)?;
     let admission_lock = controller
         .repo
@@ -247,6 +305,9 @@ fn admit(
                 .lease_of(row)
                 .is_some_and(|lease| lease.is_held())
         });
+        if respond::is_due(controller, row) && survey.meta.paused == Some(false) && is_ours {
+            started.responses.push(position);
+        }
         let claims = (is_wanted && is_ours && !is_full)
             .then(|| claim_item(&controller.repo, row))
             .transpose()?
@@ -348,7 +409,14 @@ fn work_thread(
     };
     let order = match (row.decision.admit.clone(), row.decision.act) {
         (Some(admission), _) => {
-            let admitted = admitted(row, admission, change_facts.content, survey, progress.drive);
+            let admitted = admitted(
+                controller,
+                row,
+                admission,
+                change_facts.content,
+                survey,
+                progress.drive,
+            );
             forge_actions::reserve(controller, row, &admitted.start)?;
             if let Some(forge_item) = row.on_forge()
                 && admitted.start.intent.edits()
@@ -375,6 +443,7 @@ fn work_thread(
 }
 
 fn admitted(
+    controller: &Controller,
     row: &Row,
     Admission {
         role,
@@ -391,8 +460,15 @@ fn admitted(
         .iter()
         .filter(|job| job.item == row.facts.item)
         .collect();
+    let about = match intent {
+        Intent::Implement | Intent::Revise => row.facts.revisions.clone(),
+        Intent::AdjudicateFindings => row.decision.evidence.clone(),
+        _ => Vec::new(),
+    };
     JobAdmission {
+        ci_failures: forge_actions::ci_failures(controller, row),
         start: JobStart {
+            about,
             run: JobId::from(random()),
             role,
             intent,

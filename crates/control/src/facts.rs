@@ -8,7 +8,7 @@ use belay_history::repo::Repo;
 use belay_history::{config, scan, steps};
 use belay_records::Digest;
 use belay_records::internal::control::{
-    Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence,
+    Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence, Intent,
     NewFinding, OpenFinding, Path, ReviewFact, RoleName, Severity, Token,
 };
 use belay_review::change::DiffFingerprint;
@@ -17,11 +17,12 @@ use belay_store::Run;
 use belay_worktree::Entry;
 use belay_worktree::{GitId, RepoPath, Scan};
 
-use crate::history::{Approval, ItemHistory, Submission, submissions};
+use crate::base::{self, BaseState};
+use crate::history::{Approval, ItemHistory, JobStart, Submission, submissions};
 use crate::role::council;
 use crate::run_evidence::{CheckEvidence, RunEvidence};
 use crate::settings::Settings;
-use crate::{Result, run_evidence, secret_check};
+use crate::{Result, adjudication, commit, run_evidence, secret_check};
 
 /// The facts of a change, with the digests that an answer or a job is bound to.
 #[derive(Debug, Clone)]
@@ -34,6 +35,8 @@ pub(crate) struct ChangeFacts {
     /// A phrase for each lost test.
     pub lost_tests: Vec<String>,
     pub commit: Option<GitId>,
+    /// The tip of the default branch that the change was compared with.
+    pub base: Option<GitId>,
 }
 
 pub(crate) struct FactsReader<'a> {
@@ -97,6 +100,7 @@ impl FactsReader<'_> {
                     .all(|loss| accepted.contains(loss))
                     .then_some(Concern::LostTests)
             }
+            Approval::Unrevised(_) => None,
             Approval::ProtectedPaths(digest) => {
                 (*digest == protected).then_some(Concern::ProtectedPaths)
             }
@@ -142,7 +146,13 @@ impl FactsReader<'_> {
             criterion.state = Evidence::Failed;
         }
         let has_secrets = !secret_check::find(self.repo, self.run, history)?.is_empty();
-        checks.extend(has_secrets.then(secret_check::failed_check));
+        checks.extend(has_secrets.then(|| failed_check(secret_check::CHECK)));
+        let content = fingerprint.content(|_| true);
+        let is_committed = evidence.is_committed && !base::is_merging(self.repo, history);
+        let is_refused = !is_committed && commit::refusal_of(history, content).is_some();
+        checks.extend(is_refused.then(|| failed_check(commit::CHECK)));
+        let base = BaseState::read(self.repo, history, is_committed)?;
+        let as_fact = |path: &RepoPath| Path::from_text(&path.to_string());
         let change = Change {
             approved: history.approvals.iter().filter_map(concern).collect(),
             diff: Diff {
@@ -150,11 +160,10 @@ impl FactsReader<'_> {
                 lines,
             },
             // Only what is committed is pushed to a forge.
-            is_committed: evidence.is_committed && !has_secrets,
-            protected_paths: protected_paths
-                .iter()
-                .map(|path| Path::from_text(&path.to_string()))
-                .collect(),
+            is_committed: is_committed && !has_secrets,
+            is_behind: base.is_behind,
+            conflicts: base.conflicts.iter().map(as_fact).collect(),
+            protected_paths: protected_paths.into_iter().map(as_fact).collect(),
             lost_tests: lost_tests.len().try_into().unwrap_or(u32::MAX),
             reviews,
             content_id,
@@ -163,7 +172,8 @@ impl FactsReader<'_> {
         };
         Ok(ChangeFacts {
             change,
-            content: fingerprint.content(|_| true),
+            content,
+            base: base.tip,
             protected,
             commit: evidence.commit,
             lost_tests,
@@ -201,10 +211,11 @@ impl FactsReader<'_> {
     }
 
     fn reviews(&self, evidence: &RunEvidence) -> Result<Vec<ReviewFact>> {
-        let mut reviews = Vec::from_iter(council_fact(
-            evidence.review.as_ref(),
-            self.history.is_handed_over(),
-        ));
+        let is_due = self.history.is_handed_over() && !self.history.checks_alone;
+        let mut reviews = Vec::from_iter(council_fact(evidence.review.as_ref(), is_due));
+        for review in &mut reviews {
+            adjudication::apply(self, evidence, review)?;
+        }
         let mut reviewers = self
             .settings
             .roles
@@ -232,6 +243,7 @@ impl FactsReader<'_> {
                     id,
                     severity: finding.severity,
                     category: finding.category,
+                    owner: None,
                 };
                 (fact.id, fact.verdict) = (Some(id), Some(*verdict));
                 fact.findings = finding_ids.into_iter().zip(findings).map(open).collect();
@@ -247,12 +259,24 @@ impl FactsReader<'_> {
         submissions: &'s [Submission],
         fits: impl Fn(&DiffFingerprint) -> bool,
     ) -> Option<Review<'s>> {
+        let is_review =
+            |start: &JobStart| start.role == *role && start.intent == Intent::ReviewChange;
+        self.latest_submitted(is_review, submissions, fits)
+    }
+
+    /// The latest review that was submitted by a job which `is_wanted`, of a change that `fits`.
+    pub fn latest_submitted<'s>(
+        &self,
+        is_wanted: impl Fn(&JobStart) -> bool,
+        submissions: &'s [Submission],
+        fits: impl Fn(&DiffFingerprint) -> bool,
+    ) -> Option<Review<'s>> {
         let mut jobs = self
             .history
             .jobs
             .iter()
             .rev()
-            .filter(|job| job.start.role == *role);
+            .filter(|job| is_wanted(&job.start));
         jobs.find_map(|job| {
             let applied = job.end.as_ref()?.applied.as_ref()?;
             let submission = submissions
@@ -292,12 +316,22 @@ fn unreviewed(role: RoleName) -> ReviewFact {
         verdict: None,
         required: None,
         findings: Vec::new(),
+        is_settled: false,
     }
 }
 
-/// The council's review as a fact, or `None` if none is needed. A run that nobody handed over needs
-/// one only if the repository requires it, or an earlier one failed or found something major.
-fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<ReviewFact> {
+/// A check that stands for something else which the author must mend.
+fn failed_check(name: &str) -> CheckFact {
+    CheckFact {
+        name: Token::from_text(name),
+        state: Evidence::Failed,
+        receipt: None,
+    }
+}
+
+/// The council's review as a fact, or `None` if none is needed. Unless one `is_due` anyway, a run
+/// needs it only if the repository requires it, or an earlier one failed or found something major.
+fn council_fact(state: Option<&ReviewState>, is_due: bool) -> Option<ReviewFact> {
     let unreviewed = ReviewFact {
         required: state.and_then(|state| state.required),
         ..unreviewed(RoleName::council())
@@ -307,9 +341,10 @@ fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<Rev
             severity, category, ..
         } = council::finding(finding);
         OpenFinding {
-            id: Token::from_text(finding.raised.permanent_id.as_str()),
+            id: council::id_of(finding),
             severity,
             category,
+            owner: None,
         }
     };
     let findings: Vec<_> = state
@@ -330,7 +365,7 @@ fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<Rev
                 || findings
                     .iter()
                     .any(|finding| finding.severity <= Severity::Major);
-            (is_handed_over || unreviewed.required.is_some() || has_failed).then_some(unreviewed)
+            (is_due || unreviewed.required.is_some() || has_failed).then_some(unreviewed)
         }
     }
 }

@@ -1,5 +1,7 @@
 //! One item, opened in its own worktree with the base branch's settings.
 
+use std::time::Duration;
+
 use belay_history::clock::now;
 use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::{Location, Repo};
@@ -16,6 +18,8 @@ use crate::settings::Settings;
 use crate::team_worker::lease::Lease;
 
 const DETAIL_LIMIT: usize = 2000;
+/// How long to wait for a claim. A reader holds one for an instant to test whether it is held.
+pub(crate) const CLAIM_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(crate) struct OpenItem<'a> {
     pub repo: Repo,

@@ -1,4 +1,4 @@
-//! The controller, which moves work on by itself: the logic of `belay next`, `drive` and `answer`.
+//! The controller, which moves work on by itself: the logic of `belay next`, `drive`, `answer` and `land`.
 //!
 //! Internal to Belay: this interface can change in any release.
 //!
@@ -9,9 +9,12 @@
 //!
 //! An item's state is never stored: only what was done to it, and what people answered.
 
+mod adjudication;
 mod answer;
 mod apply;
+mod base;
 mod cancel;
+mod commit;
 mod controller;
 mod drive;
 mod error;
@@ -24,6 +27,7 @@ mod forge_actions;
 mod history;
 mod item;
 mod item_name;
+mod landing;
 mod pause;
 mod protected;
 mod replay;
@@ -38,8 +42,8 @@ mod team_worker;
 mod threads;
 mod work;
 
-pub use answer::{PendingAnswer, answer, pause, pending_answer, resolve_item_name};
-pub use belay_kernel::{Bounds, Difference};
+pub use answer::{PendingAnswer, answer, pause, pending_answer, resolve_item_name, revise};
+pub use belay_kernel::{Bounds, Difference, NewerRule};
 pub use controller::Controller;
 pub use drive::{Drive, drive, dry_run};
 pub use error::forge_problem::Problem;
@@ -52,9 +56,13 @@ pub use forge::link::{Link, token_variables};
 pub use forge_actions::comment_text::reason_text_for_forge;
 pub use forge_actions::fetched_pull::FetchedPull;
 pub use forge_actions::publish::would_write;
+pub use forge_actions::task_pull::{OpenedPull, open_pull_request, require_publishable};
 pub use history::JobReport;
 pub use item::refuse_while_driven;
 pub use item_name::ItemName;
+pub use landing::clear_up::remove_leftover;
+pub use landing::plan::{LandingPlan, plan_landing};
+pub use landing::{Landing, land};
 pub use replay::{Replayed, replay};
 pub use role::program::ROLE_VARIABLE;
 pub use task::{

@@ -54,8 +54,9 @@ pub fn replay(
 }
 
 fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_history::Result<Repo>) -> Result<Config> {
-    let is_match =
-        |config: &Config| canonical_digest(config).is_ok_and(|digest| digest == pass.config.digest);
+    let is_match = |config: &Config| {
+        canonical_digest(&config.as_of(pass.rules)).is_ok_and(|digest| digest == pass.config.digest)
+    };
     let commit = pass.config.commit.as_ref().map(ToString::to_string);
     let of_repository = || {
         let repo = repo().ok()?;

@@ -2,15 +2,15 @@
 //! back to the author within the usual bounds.
 
 use belay_history::repo::Repo;
-use belay_records::internal::control::{CheckFact, Evidence, Token};
+
 use belay_records::internal::text::list_within;
 use belay_screen::commits::{secrets_in_task, uncommit_secrets};
 use belay_screen::secret::Secret;
 use belay_store::Run;
 use belay_worktree::GitId;
 
+use crate::Result;
 use crate::history::ItemHistory;
-use crate::{Result, task_worktree};
 
 /// The name of the failed check that stands for a secret.
 pub(crate) const CHECK: &str = "belay:secrets";
@@ -45,25 +45,13 @@ pub(crate) fn uncommit(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<
     )?)
 }
 
-/// Commits the task's work, unless it has a secret. Returns whether there was anything to commit.
-pub(crate) fn commit_screened(
-    repo: &Repo,
-    run: &Run,
-    history: &ItemHistory,
-    message: &str,
-) -> Result<bool> {
+/// Fails if the task's work has a secret, which must not be committed.
+pub(crate) fn require_none(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<()> {
     let secrets = secrets_in_task(repo, run, on_forge(history))?;
-    if !secrets.is_empty() {
-        return Err(belay_history::Error::usage(for_person(&secrets), "").into());
-    }
-    task_worktree::commit_work(repo, history.task_branch().unwrap_or_default(), message)
-}
-
-pub(crate) fn failed_check() -> CheckFact {
-    CheckFact {
-        name: Token::from_text(CHECK),
-        state: Evidence::Failed,
-        receipt: None,
+    if secrets.is_empty() {
+        Ok(())
+    } else {
+        Err(belay_history::Error::usage(for_person(&secrets), "").into())
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Author {
     pub role: RoleName,
     /// Whether it is merely the first agent on PATH, since nobody named one.
     pub is_found: bool,
+    /// Whether its work is judged by checks alone, since there is no model to review it.
+    pub checks_alone: bool,
 }
 
 /// Chooses the author: `named`, or else the one that `run` was handed to, the user's, the
@@ -47,6 +49,19 @@ pub fn choose_author(
             )
         })
         .transpose()?;
+    // A review that was due when the work was handed over stays due.
+    let was_reviewed = earlier
+        .as_ref()
+        .is_some_and(|history| history.is_handed_over() && !history.checks_alone);
+    let has_no_model = matches!(
+        found_models(controller, &RoleName::council()),
+        Err(Error::Review(belay_review::Error::NoModel {
+            is_configured: false,
+            ..
+        }))
+    );
+    let checks_alone =
+        has_no_model && !was_reviewed && controller.repo.config.review.require.is_none();
     let chosen = named
         .or(earlier.and_then(|history| history.author))
         .or(settings.author());
@@ -79,6 +94,7 @@ pub fn choose_author(
     };
     Ok(Author {
         is_found: chosen.is_none(),
+        checks_alone,
         role: chosen.map_or_else(found, usable)?,
     })
 }
@@ -135,7 +151,7 @@ pub fn open_task(
     goal: &str,
     name: Option<&Slug>,
     criteria: &[String],
-    author: &RoleName,
+    author: &Author,
     taken: &[Slug],
 ) -> Result<(Slug, PathBuf)> {
     let repo = &controller.repo;
@@ -158,8 +174,9 @@ pub fn open_task(
         criteria: criteria.iter().zip(1..).filter_map(named).collect(),
     };
     let entry = Entry::HandedOver {
-        author: author.clone(),
+        author: author.role.clone(),
         terms: Some(terms),
+        checks_alone: author.checks_alone,
     };
     let run = overview::overview_of(repo, &slug)?.run;
     if controller.team_worker.is_some() {
@@ -171,25 +188,27 @@ pub fn open_task(
 }
 
 /// Hands a run over, so that the controller may start `author` in its worktree.
-pub fn hand_over(controller: &Controller, slug: &Slug, author: &RoleName) -> Result<()> {
+pub fn hand_over(controller: &Controller, slug: &Slug, author: &Author) -> Result<()> {
     let open = overview::overview_of(&controller.repo, slug)?;
-    if open.state != State::Open {
+    let history = ItemHistory::of(&controller.repo, &open.run)?;
+    if open.state != State::Open && !(open.is_unmerged && history.terms.is_some()) {
         return Err(Error::NotOpen(slug.clone()));
     }
-    let history = ItemHistory::of(&controller.repo, &open.run)?;
     if let Some(origin) = history.origin() {
         return Err(Error::OfForge(origin.clone()));
     }
     if history.is_shared {
         return Err(Error::Shared(slug.clone()));
     }
-    if history.author.as_ref() != Some(author) {
+    if (history.author.as_ref(), history.checks_alone) != (Some(&author.role), author.checks_alone)
+    {
         steps::append(
             &controller.repo,
             &open.run,
             &Entry::HandedOver {
-                author: author.clone(),
+                author: author.role.clone(),
                 terms: None,
+                checks_alone: author.checks_alone,
             },
         )?;
     }

@@ -1,4 +1,4 @@
-//! The controller's operations on a run's worktree: opening, committing and copying it.
+//! The controller's operations on a run's worktree: opening and copying it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,7 +12,7 @@ use belay_history::redaction::Privacy;
 use belay_history::repo::{Location, Repo};
 use belay_history::run_names::random_name;
 use belay_history::step::Cause;
-use belay_history::{checkpoint, current, open, pinned_step, run_names, scan, work};
+use belay_history::{checkpoint, open, pinned_step, run_names, scan, work};
 use belay_records::{RouteKind, Slug};
 use belay_review::base::Baseline;
 use belay_review::change;
@@ -76,32 +76,6 @@ pub fn open_task(
 pub fn has_uncommitted_work(repo: &Repo) -> Result<bool> {
     let scan = scan::read_only(repo, None)?;
     Ok(!work::uncommitted_work(repo, &scan).is_empty())
-}
-
-/// Commits the worktree and takes a step. Returns whether there was anything to commit.
-pub fn commit_work(repo: &Repo, branch: &str, message: &str) -> Result<bool> {
-    if !current::is_on_task_branch(repo, branch)? {
-        return Err(Error::usage(
-            format!("the worktree has left the branch {branch}"),
-            "Switch back to it.",
-        ));
-    }
-    // Git would conclude a merge with its conflict markers in it.
-    if let Some(operation) = repo.worktree.operation() {
-        return Err(belay_history::Error::OperationInProgress(operation).into());
-    }
-    let scan = pinned_step::take(repo, Cause::Checkpoint)?.since_step.scan;
-    let has_work = !work::uncommitted_work(repo, &scan).is_empty();
-    if has_work {
-        let mut except = work::uncommitted_reports(repo, &scan);
-        // Git would take a linked worktree inside this one for a submodule.
-        let roots = repo.worktree.all_roots();
-        let inside = roots.iter().flat_map(|root| root.strip_prefix(repo.root()));
-        except.extend(inside.filter_map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes())));
-        repo.worktree.commit_all(message, &except)?;
-        pinned_step::take(repo, Cause::Commit)?;
-    }
-    Ok(has_work)
 }
 
 pub fn commit_with_line(repo: &Repo, line: &str) -> Result<Option<GitId>> {

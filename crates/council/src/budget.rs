@@ -70,6 +70,11 @@ impl Budget {
         }
     }
 
+    /// Whether `amount` might fit once the calls that are under way have ended.
+    pub fn may_fit_later(&self, amount: Usd) -> bool {
+        self.held > Usd::ZERO && self.left().is_none_or(|left| amount <= left + self.held)
+    }
+
     pub fn release(&mut self, amount: Usd) {
         self.held = self.held - amount;
     }

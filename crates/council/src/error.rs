@@ -10,7 +10,12 @@ pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     /// A model that the round needs is missing or unusable.
     #[error("{cause}")]
-    NoModel { cause: String, hint: String },
+    NoModel {
+        cause: String,
+        hint: String,
+        /// False if nobody has named or declared any model, and Belay found too few by itself.
+        is_configured: bool,
+    },
     /// No council, pack or template has that name.
     #[error("{cause}")]
     UnknownPreset { cause: String, hint: String },
@@ -25,7 +30,11 @@ impl Error {
     pub(crate) fn no_model(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         let cause = cause.into();
         let hint = hint.into();
-        Self::NoModel { cause, hint }
+        Self::NoModel {
+            cause,
+            hint,
+            is_configured: true,
+        }
     }
 
     pub(crate) fn request(cause: impl Into<String>, hint: impl Into<String>) -> Self {

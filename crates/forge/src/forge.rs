@@ -4,7 +4,8 @@ use belay_records::internal::control::{MergeMethod, StatusState};
 use jiff::Timestamp;
 
 use crate::{
-    Comment, Dated, Issue, Listing, NewPull, NewReview, Pull, Result, Review, Status, Thread,
+    Comment, Dated, InlineComment, Issue, JobLog, Listing, NewPull, NewReview, Pull, Result,
+    Review, Status, Thread,
 };
 
 /// How fresh a cached reply must be: it is used if the forge confirmed it at or after this time.
@@ -34,6 +35,21 @@ pub trait Forge: Send + Sync {
     fn comments(&self, number: u64, since: Since) -> Result<Dated<Vec<Comment>>>;
     /// The submitted reviews of a pull request, oldest first.
     fn reviews(&self, number: u64, since: Since) -> Result<Dated<Vec<Review>>>;
+    /// The inline comments of one review, without those that the forge shows as resolved.
+    fn inline_comments(
+        &self,
+        number: u64,
+        review: u64,
+        since: Since,
+    ) -> Result<Dated<Vec<InlineComment>>>;
+
+    /// The logs of the failed jobs of the forge's own CI on a commit, of those that `is_wanted` by name.
+    fn failed_job_logs(
+        &self,
+        commit: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<JobLog>>;
+
     /// The latest state of each status and check run of a commit.
     fn statuses(&self, commit: &str, since: Since) -> Result<Dated<Vec<Status>>>;
     /// Who last added this label, and when.
@@ -51,6 +67,9 @@ pub trait Forge: Send + Sync {
     fn open_threads(&self, number: u64) -> Result<Vec<Thread>>;
 
     fn open_pull(&self, pull: &NewPull) -> Result<Pull>;
+    /// Replaces a pull request's description.
+    fn describe_pull(&self, number: u64, body: &str) -> Result<()>;
+
     fn comment(&self, number: u64, body: &str) -> Result<Comment>;
     fn edit_comment(&self, id: u64, body: &str) -> Result<Comment>;
     /// Submits a review as a comment, which neither approves nor blocks.

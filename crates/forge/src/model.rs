@@ -61,6 +61,7 @@ pub struct Comment {
 /// A submitted review of a pull request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Review {
+    pub id: u64,
     pub author: String,
     pub stance: Stance,
     /// Whether the forge counts the author as an owner, member or collaborator of the repository.
@@ -68,6 +69,24 @@ pub struct Review {
     /// The commit that was reviewed.
     pub commit: String,
     pub body: String,
+}
+
+/// A submitted review's comment on a part of the diff.
+#[derive(Debug, Clone, PartialEq)]
+pub struct InlineComment {
+    pub id: u64,
+    pub author: String,
+    pub path: String,
+    /// The part of the diff that ends with the line it is on.
+    pub hunk: String,
+    pub body: String,
+}
+
+/// The end of the log of a CI job that has failed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobLog {
+    pub name: String,
+    pub end: String,
 }
 
 /// What a review says about merging.
@@ -85,6 +104,8 @@ pub struct Status {
     pub name: String,
     /// `Missing` while it is pending, and `Unreadable` for a state that is not known.
     pub state: Evidence,
+    /// What its reporter says of it.
+    pub description: String,
 }
 
 /// A thread of review comments.

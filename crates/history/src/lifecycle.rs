@@ -2,7 +2,7 @@
 
 use belay_records::{Bundle, Epic, Slug, Ticket, codes};
 use belay_store::{EntryKind, JournalEntry, Mark, Run, Transaction};
-use belay_worktree::{Ancestry, Commit, Entry, Objects, RepoPath};
+use belay_worktree::{Ancestry, Commit, Entry, Merger, Objects, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -224,4 +224,46 @@ pub fn origin_tip(repo: &Repo) -> Option<Commit> {
     let name = repo.worktree.default_branch()?;
     repo.worktree
         .revision(&format!("refs/remotes/origin/{name}"))
+}
+
+/// The commit of the default branch that is being merged into a feature branch here, if any.
+pub fn default_branch_being_merged(repo: &Repo) -> Result<Option<Commit>> {
+    let worktree = &repo.worktree;
+    let Some(theirs) = Merger::of(worktree).under_way() else {
+        return Ok(None);
+    };
+    let branch = worktree.head()?.branch;
+    let trunk = default_branch(repo)?.filter(|trunk| Some(&trunk.name) != branch.as_ref());
+    for tip in trunk.into_iter().flat_map(|trunk| trunk.tips) {
+        if worktree.ancestry(Some(theirs), Some(tip.id))? == Ancestry::Descends {
+            return Ok(Some(worktree.commit(theirs)?));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether `run`, which is closed, is on a branch that the default branch has yet to merge.
+pub(crate) fn awaits_merge(repo: &Repo, run: &Run, trunk: Option<&DefaultBranch>) -> Result<bool> {
+    let (Some(trunk), Some(branch)) = (trunk, &run.branch) else {
+        return Ok(false);
+    };
+    let bundle = bundle_path(&run.slug)?;
+    let has_bundle = |tip: &Commit| {
+        trunk
+            .objects
+            .committed(Some(*tip), &bundle)
+            .is_ok_and(|entry| entry != Entry::Absent)
+    };
+    // The bundle comes along with a squash too, whatever has become of the other files since.
+    Ok(!trunk.tips.iter().any(has_bundle)
+        && repo
+            .worktree
+            .revision(&format!("refs/heads/{branch}"))
+            .as_ref()
+            .is_some_and(has_bundle)
+        && repo
+            .store()
+            .latest_run_on(&run.worktree, branch)?
+            .is_some_and(|latest| latest.id == run.id)
+        && !is_merged(repo, run, &steps::last_step(repo, run)?, Some(trunk))?)
 }

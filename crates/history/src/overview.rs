@@ -13,8 +13,9 @@ use crate::{Error, Result, prompts, steps};
 #[derive(Debug, Clone)]
 pub struct OpenRun {
     pub run: Run,
-    /// Always open in the result of [`open_runs`], but [`overview_of`] returns any state.
     pub state: State,
+    /// True if the run is closed, and the default branch has yet to merge it.
+    pub is_unmerged: bool,
     pub updated_at: Timestamp,
     pub is_gated: bool,
     /// True if the run has had no step for a week. That parks it, unless a controller has acted on
@@ -22,7 +23,8 @@ pub struct OpenRun {
     pub is_idle: bool,
 }
 
-/// The open runs of every worktree, oldest first. Hidden runs and pulled ones are left out.
+/// The runs of every worktree that are open, or closed and not merged, oldest first. Hidden runs
+/// and pulled ones are left out.
 pub fn open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
     repo.store().read(|| read_open_runs(repo))
 }
@@ -34,10 +36,12 @@ fn read_open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
     runs.sort_by_key(|run| run.created_at);
     let mut open = Vec::new();
     for run in runs {
-        // Most runs of an old repository end here, with one query.
-        if lifecycle::closed_at(repo, &run)?.is_none() {
+        // Most runs of an old repository end here, with one query and one look at a tree.
+        if lifecycle::closed_at(repo, &run)?.is_none()
+            || lifecycle::awaits_merge(repo, &run, trunk.as_ref())?
+        {
             open.extend(
-                Some(overview(repo, run, trunk.as_ref())?).filter(|run| run.state == State::Open),
+                Some(overview(repo, run, trunk.as_ref())?).filter(|run| run.state != State::Parked),
             );
         }
     }
@@ -60,8 +64,10 @@ fn overview(repo: &Repo, run: Run, trunk: Option<&DefaultBranch>) -> Result<Open
         && !repo
             .store()
             .has_entry(run.id, belay_store::EntryKind::Control)?;
+    let state = lifecycle::state_given(repo, &run, &last, trunk, is_forgotten)?;
     Ok(OpenRun {
-        state: lifecycle::state_given(repo, &run, &last, trunk, is_forgotten)?,
+        state,
+        is_unmerged: state == State::Closed && lifecycle::awaits_merge(repo, &run, trunk)?,
         is_idle,
         updated_at: last.at(),
         is_gated: lifecycle::open_gate(repo, &run)?.is_some(),

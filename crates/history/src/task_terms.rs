@@ -21,10 +21,11 @@ pub struct TaskTerms {
     pub origin: Option<Item>,
 }
 
-/// The one field that this crate reads of the controller's entries.
+/// The fields that other crates read of the controller's entries.
 #[derive(Serialize, Deserialize)]
 struct ControlEntry {
     terms: Option<TaskTerms>,
+    public_summary: Option<String>,
 }
 
 impl JournalEntry for ControlEntry {
@@ -35,4 +36,13 @@ impl JournalEntry for ControlEntry {
 pub fn of_run(repo: &Repo, run: &Run) -> Result<Option<TaskTerms>> {
     let entries: Vec<ControlEntry> = repo.store().entries(run.id)?;
     Ok(entries.into_iter().rev().find_map(|entry| entry.terms))
+}
+
+/// What the task's author last wrote of the change, for anyone to read.
+pub fn public_summary(repo: &Repo, run: &Run) -> Result<Option<String>> {
+    let entries: Vec<ControlEntry> = repo.store().entries(run.id)?;
+    Ok(entries
+        .into_iter()
+        .rev()
+        .find_map(|entry| entry.public_summary))
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use belay_records::internal::control::{Feed, Intent, Lifecycle, Role, RoleName};
+use belay_records::internal::control::{Act, Feed, Intent, Lifecycle, Role, RoleName, Work};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,24 @@ impl Default for Config {
 }
 
 impl Config {
+    /// This configuration as the release with the given version of the rules had it, whose built-in
+    /// lifecycle was shorter. A stored pass names its configuration by the digest of that.
+    pub fn as_of(&self, rules: u32) -> Self {
+        let mut config = self.clone();
+        let added = [
+            Work::Act(Act::MergeBase),
+            Work::Intent(Intent::ResolveConflicts),
+            Work::Intent(Intent::Revise),
+            Work::Intent(Intent::AdjudicateFindings),
+        ];
+        if rules == 0 && self.lifecycle == Self::default().lifecycle {
+            let transitions = &mut config.lifecycle.transitions;
+            transitions
+                .retain(|transition| transition.does.is_none_or(|work| !added.contains(&work)));
+        }
+        config
+    }
+
     fn manifest(&self, name: &RoleName) -> Option<&Role> {
         self.roles.iter().find(|role| role.name == *name)
     }

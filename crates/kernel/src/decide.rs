@@ -47,10 +47,9 @@ impl DecisionInputs<'_> {
                     .unapplied_result()
                     .or_else(|| self.admissibility(change))
                     .or_else(|| self.authoring(change))
-                    .or_else(|| self.checks(change))
-                    .or_else(|| lost_tests(change))
-                    .or_else(|| self.reviews(change))
-                    .unwrap_or_else(|| self.convergence(change)),
+                    .or_else(|| self.own_conflicts(change))
+                    .or_else(|| self.revision(change))
+                    .unwrap_or_else(|| self.following_base(change, self.on_evidence(change))),
             })
     }
 
@@ -58,6 +57,9 @@ impl DecisionInputs<'_> {
     pub(crate) fn regardless_of_files(&self) -> Option<Ruling> {
         let facts = self.facts;
         Some(match (facts.state, facts.worker, facts.presence) {
+            (ItemState::Closed, ..) if facts.is_unmerged => {
+                Ruling::new(State::Closed, Reason::Unmerged, Attention::Ready)
+            }
             (ItemState::Closed, ..) => Ruling::new(State::Closed, Reason::Closed, Attention::None),
             (ItemState::Merged, ..) => Ruling::new(State::Merged, Reason::Merged, Attention::None),
             _ if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
@@ -110,7 +112,8 @@ impl DecisionInputs<'_> {
             Some(Ruling::ask(State::Held, Reason::ProtectedPath))
         } else if asks(
             Concern::Size,
-            change.diff.lines > self.config.bounds.changed_lines,
+            // The person may have sent it back to have it made smaller.
+            change.diff.lines > self.config.bounds.changed_lines && !self.is_revision_due(),
         ) {
             Some(Ruling::ask(State::Held, Reason::TooLarge))
         } else {
@@ -173,6 +176,64 @@ impl DecisionInputs<'_> {
         (is_untouched || is_unfinished).then(|| self.author(ruling(), Intent::Implement, change))
     }
 
+    /// Whether the controller opened the item's worktree. It merges into no other.
+    fn owns_worktree(&self) -> bool {
+        self.facts.is_task || !matches!(self.facts.item, Item::Run { .. })
+    }
+
+    fn own_conflicts(&self, change: &Change) -> Option<Ruling> {
+        let conflict = conflict(change).filter(|_| self.owns_worktree())?;
+        Some(self.author(conflict, Intent::ResolveConflicts, change))
+    }
+
+    pub(crate) fn is_revision_due(&self) -> bool {
+        !self.facts.revisions.is_empty() && !self.facts.is_revision_declined
+    }
+
+    /// Applies if a person has asked for changes that are not made yet.
+    fn revision(&self, change: &Change) -> Option<Ruling> {
+        let requests = self.facts.revisions.iter().cloned();
+        if self.is_revision_due() {
+            let due = Ruling::new(State::Addressing, Reason::RevisionDue, Attention::Failed);
+            Some(self.author(due.citing(requests), Intent::Revise, change))
+        } else {
+            let ask = || Ruling::ask(State::Held, Reason::RevisionDeclined).citing(requests);
+            self.facts.is_revision_declined.then(ask)
+        }
+    }
+
+    /// Merges the default branch in before `wanted` is carried out, since it is the merge that must
+    /// pass. A question that a merge would not settle stays, so that a person can answer it.
+    fn following_base(&self, change: &Change, wanted: Ruling) -> Ruling {
+        use Reason::*;
+        let is_asked = matches!(
+            wanted.reason,
+            TestsLost
+                | ReviewWarns
+                | HumanFinding
+                | AttemptsExhausted
+                | MaxRounds
+                | RunCeiling
+                | CostCeiling
+        );
+        if change.is_behind && change.is_committed && self.owns_worktree() && !is_asked {
+            self.act(
+                Ruling::new(State::Verifying, BehindBase, Attention::Stale),
+                Act::MergeBase,
+            )
+        } else {
+            wanted
+        }
+    }
+
+    fn on_evidence(&self, change: &Change) -> Ruling {
+        self.checks(change)
+            .or_else(|| lost_tests(change))
+            .or_else(|| self.failed_statuses(change))
+            .or_else(|| self.reviews(change))
+            .unwrap_or_else(|| self.convergence(change))
+    }
+
     fn checks(&self, change: &Change) -> Option<Ruling> {
         let named = |states: &[Evidence]| names_of(all_checks(change), states);
         let fix = |reason, names| {
@@ -233,12 +294,16 @@ impl DecisionInputs<'_> {
         let warns = |review: &ReviewFact| {
             let is_accepted = review
                 .required
-                .map_or(is_approved, |worst| worst >= Verdict::Warn);
+                .map_or(is_approved || review.is_settled, |worst| {
+                    worst >= Verdict::Warn
+                });
             review.verdict == Some(Verdict::Warn) && !is_accepted
         };
         // Findings come before a missing review, which their fix would only make stale.
         Some(if let Some(review) = find(&|review| !review.is_readable) {
             Ruling::unknown(Reason::ReviewUnreadable).citing(role(review))
+        } else if let Some(adjudication) = self.adjudication(change) {
+            adjudication
         } else if let Some(review) = find(&has_failed) {
             let ruling = Ruling::new(State::Addressing, Reason::FindingsOpen, Attention::Failed);
             match self.rounds_spent(&review.role) {
@@ -270,10 +335,30 @@ impl DecisionInputs<'_> {
         })
     }
 
+    /// Has the owner of a contested finding settle it, before an author is paid to mend it.
+    fn adjudication(&self, change: &Change) -> Option<Ruling> {
+        let findings = || self.binding(change).flat_map(|review| &review.findings);
+        let owner = findings().find_map(|finding| finding.owner.as_ref())?;
+        let owned = findings().filter(|finding| finding.owner.as_ref() == Some(owner));
+        let ruling = Ruling::new(
+            State::Adjudicating,
+            Reason::AwaitingAdjudication,
+            Attention::Review,
+        )
+        .citing(owned.map(|finding| finding.id.clone()));
+        Some(self.admit(ruling, owner, Intent::AdjudicateFindings, change))
+    }
+
     /// Rules on a change that no earlier rule has stopped.
     fn convergence(&self, change: &Change) -> Ruling {
         if all_checks(change).next().is_none() && self.binding(change).next().is_none() {
             return Ruling::ask(State::Verifying, Reason::NoEvidence);
+        }
+        // The controller merges nothing into a person's own worktree. `land` checks that merge.
+        if let Some(conflict) = conflict(change) {
+            return conflict;
+        } else if change.is_behind && change.is_committed {
+            return Ruling::new(State::Verifying, Reason::BehindBase, Attention::Ready);
         }
         let receipts = all_checks(change).filter_map(|check| check.receipt.as_ref());
         let evidence: Vec<_> = receipts
@@ -321,6 +406,11 @@ impl DecisionInputs<'_> {
             .or_else(advice)
             .unwrap_or_else(|| converged(reason))
     }
+}
+
+fn conflict(change: &Change) -> Option<Ruling> {
+    let ruling = || Ruling::new(State::Addressing, Reason::Conflict, Attention::Failed);
+    (!change.conflicts.is_empty()).then(ruling)
 }
 
 /// Asks a person about lost tests, since the checks may pass only for lack of them.

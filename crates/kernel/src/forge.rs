@@ -1,8 +1,10 @@
 //! The rules for pull requests and issues, which wrap the rules for their files.
 
+use alloc::vec::Vec;
+
 use belay_records::internal::control::{
-    Act, Attention, Evidence, ForgeFacts, Gap, Item, ItemState, JobStatus, Presence, Reason, State,
-    Worker,
+    Act, Attention, Change, Evidence, Fault, ForgeFacts, Gap, Intent, Item, ItemState, JobStatus,
+    Presence, Reason, State, Token, Worker,
 };
 
 use crate::admission::DecisionInputs;
@@ -34,7 +36,7 @@ impl DecisionInputs<'_> {
                 .map(|gap| Ruling::unknown(gap.into()))
                 .or_else(|| self.merge_obstacle(forge))
         };
-        (own.reason == Reason::Converged)
+        matches!(own.reason, Reason::Converged | Reason::BehindBase)
             .then(against)
             .flatten()
             .unwrap_or(own)
@@ -145,7 +147,9 @@ impl DecisionInputs<'_> {
     /// holds, so a controller with an empty store does not pay to judge it again.
     fn checking_out(&self, forge: &ForgeFacts) -> Ruling {
         let facts = self.facts;
-        if let Some(published) = self.published_ruling(forge) {
+        let has_work_for_author = self.is_revision_due()
+            || forge.told == Some(Reason::Converged) && self.statuses_to_mend().is_some();
+        if !has_work_for_author && let Some(published) = self.published_ruling(forge) {
             published
         } else if let Some(busy) = self.regardless_of_files()
             && facts.presence != Presence::Missing
@@ -165,14 +169,35 @@ impl DecisionInputs<'_> {
         Some(match forge.told? {
             Converged => self.merging(forge),
             reason @ (AttemptsExhausted | RunCeiling | MaxRounds | CostCeiling | TooLarge
-            | ProtectedPath | TestsLost) => Ruling::ask(State::Held, reason),
+            | ProtectedPath | TestsLost | RevisionDeclined) => Ruling::ask(State::Held, reason),
             reason @ (ReviewWarns | HumanFinding) => Ruling::ask(State::Adjudicating, reason),
             EmptyDiff => Ruling::ask(State::Draft, EmptyDiff),
-            reason @ (CheckFailed | CheckFlaky | FindingsOpen) if self.facts.author.is_none() => {
+            reason @ (CheckFailed | CheckFlaky | FindingsOpen | Conflict)
+                if self.facts.author.is_none() =>
+            {
                 Ruling::new(State::Addressing, reason, Attention::Failed)
             }
             _ => return None,
         })
+    }
+
+    /// The failed statuses that the author is to mend. One that it could not mend by an edit, such
+    /// as a broken runner, is left to a person.
+    fn statuses_to_mend(&self) -> Option<Vec<Token>> {
+        let forge = self.facts.forge.as_ref().filter(|forge| forge.is_served)?;
+        let has_given_up = self.allowance.jobs.last().is_some_and(|job| {
+            (job.intent, job.reason) == (Intent::FixChecks, Some(Fault::NoChange))
+        });
+        names_of(&forge.statuses, &[Evidence::Failed, Evidence::Flaky])
+            .filter(|_| self.facts.author.is_some() && !has_given_up)
+    }
+
+    /// Applies if CI has failed on the very commit that the worktree has.
+    pub(crate) fn failed_statuses(&self, change: &Change) -> Option<Ruling> {
+        let is_about_worktree = self.facts.forge.as_ref()?.is_in_step && change.is_committed;
+        let names = self.statuses_to_mend().filter(|_| is_about_worktree)?;
+        let failed = Ruling::new(State::Addressing, Reason::StatusFailed, Attention::Failed);
+        Some(self.author(failed.citing(names), Intent::FixChecks, change))
     }
 
     /// Asks for [`Act::Publish`]. The decision keeps the reason of `ruling`, which is published.
@@ -183,7 +208,7 @@ impl DecisionInputs<'_> {
     /// Applies if a draft, a CI status or a person's review keeps a pull request from merging.
     fn merge_obstacle(&self, forge: &ForgeFacts) -> Option<Ruling> {
         let named = |states: &[Evidence]| names_of(&forge.statuses, states);
-        // The controller's author sees neither a status's log nor a person's review.
+        // The author has had its turn at these already.
         let failed = |reason| {
             if forge.is_served && self.facts.author.is_some() {
                 Ruling::ask(State::Addressing, reason)

@@ -24,4 +24,4 @@ pub use allowance::Allowance;
 pub use config::{Bounds, Config, built_in_feed};
 pub use decide::decide;
 pub use feed::{view_items, view_meta};
-pub use pass::{Difference, decide_all, replay};
+pub use pass::{Difference, NewerRule, RULES, decide_all, replay};

@@ -41,6 +41,12 @@ pub fn base_on(
     baseline: Baseline,
 ) -> Result<Option<Commit>> {
     let worktree = &repo.worktree;
+    // While the default branch is being merged in, the files already have its changes.
+    if let Some(merged) = lifecycle::default_branch_being_merged(repo)?
+        && worktree.head()?.commit == Some(head)
+    {
+        return Ok(Some(merged));
+    }
     if baseline == Baseline::Forge
         && let Some(tip) = lifecycle::origin_tip(repo)
     {

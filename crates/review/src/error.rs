@@ -14,7 +14,11 @@ pub enum Error {
     #[error(transparent)]
     Evidence(#[from] belay_evidence::Error),
     #[error("{cause}")]
-    NoModel { cause: String, hint: String },
+    NoModel {
+        cause: String,
+        hint: String,
+        is_configured: bool,
+    },
     #[error("{cause}")]
     UnknownPreset { cause: String, hint: String },
     #[error("there is nothing to review: {0}")]
@@ -45,7 +49,15 @@ belay_history::wraps_history_error!(Error);
 impl From<belay_council::Error> for Error {
     fn from(error: belay_council::Error) -> Self {
         match error {
-            belay_council::Error::NoModel { cause, hint } => Self::NoModel { cause, hint },
+            belay_council::Error::NoModel {
+                cause,
+                hint,
+                is_configured,
+            } => Self::NoModel {
+                cause,
+                hint,
+                is_configured,
+            },
             belay_council::Error::UnknownPreset { cause, hint } => {
                 Self::UnknownPreset { cause, hint }
             }

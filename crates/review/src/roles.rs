@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use belay_council::{Manifest, Name};
 use belay_records::internal::control::{
-    Applied, Category, ContentId, Effect, EffectState, JobId, NewFinding, ReviewFact, RoleName,
-    RoleResult, Severity, Token,
+    Applied, Category, ContentId, Effect, EffectState, Intent, JobId, NewFinding, ReviewFact,
+    RoleName, RoleResult, Severity, Token,
 };
 use belay_records::{ReviewRound, ReviewStage, Verdict};
 use belay_store::{EntryKind, JournalEntry, Run, Store};
@@ -24,6 +24,7 @@ enum Entry {
     Started {
         run: JobId,
         role: RoleName,
+        intent: Intent,
     },
     Ended {
         applied: Option<Applied>,
@@ -103,7 +104,11 @@ impl RoleReviews {
         let submissions: Vec<Submission> = store.entries(run.id)?;
         for entry in store.entries(run.id)? {
             match entry {
-                Entry::Started { run: job, role } => _ = roles.insert(job, role),
+                Entry::Started {
+                    run: job,
+                    role,
+                    intent: Intent::ReviewChange,
+                } => _ = roles.insert(job, role),
                 Entry::Ended {
                     applied: Some(applied),
                 } => {

@@ -1,6 +1,6 @@
 //! Escaping untrusted text for Markdown, so that it cannot add markup, links or mentions.
 
-use belay_records::internal::text::{one_line, printable};
+use belay_records::internal::text::{count, one_line, printable};
 
 const PARAGRAPH_LIMIT: usize = 4000;
 
@@ -54,4 +54,29 @@ pub fn block(text: &str) -> String {
         "{fence}text\n{}\n{fence}\n",
         printable(text.replace("\r\n", "\n").trim_end())
     )
+}
+
+/// Like [`prose`], but keeps paragraphs and the items of a list.
+pub fn paragraphs(text: &str) -> String {
+    let line = |line: &str| match line
+        .trim_start()
+        .strip_prefix(['-', '*'])
+        .and_then(|item| item.strip_prefix(' '))
+    {
+        Some(item) => format!("- {}", prose(item)),
+        None => prose(line),
+    };
+    Vec::from_iter(text.trim().lines().map(line)).join("\n")
+}
+
+/// A list of the tests that a change adds, or nothing if it adds none.
+pub fn new_tests(ids: &[String]) -> String {
+    const LISTED: usize = 20;
+    if ids.is_empty() {
+        return String::new();
+    }
+    let named = ids.iter().take(LISTED).map(|id| prose(&format!("`{id}`")));
+    let more = (ids.len() > LISTED).then(|| format!("and {} more", ids.len() - LISTED));
+    let items = String::from_iter(named.chain(more).map(|item| format!("- {item}\n")));
+    format!("\n{}:\n\n{items}", count(ids.len(), "new test"))
 }

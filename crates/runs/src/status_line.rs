@@ -9,7 +9,7 @@ use belay_history::open;
 use belay_history::repo::Location;
 use belay_history::step::Step;
 use belay_history::step_ref::TurnNumber;
-use belay_records::RouteKind;
+
 use belay_records::Slug;
 use belay_store::Mark;
 use belay_store::{EntryKind, Run, Store};
@@ -63,9 +63,7 @@ fn of_run(store: &Store, run: Run) -> Result<StatusLine> {
         .map_or(0, |step| step.number);
     let receipts: Vec<StoredReceipt> = store.last_entries(run.id, RECEIPTS_READ)?;
     let last_green = store.last_mark(run.id, Mark::Green)?;
-    let checks = receipts
-        .into_iter()
-        .filter(|stored| stored.receipt.route.kind == RouteKind::EvaluateTest);
+    let checks = receipts.into_iter().filter(|stored| stored.is_of_check());
     let mut failures = Vec::from_iter(checks.map(|stored| stored.summary));
     failures.retain(|summary| {
         summary.outcome.is_failure() && summary.check.is_some() && Some(summary.step) >= last_green

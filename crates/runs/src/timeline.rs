@@ -8,7 +8,7 @@ use belay_history::repo::Repo;
 use belay_history::step::Step;
 use belay_history::turns::{self, Turn};
 use belay_history::{current, steps, thinned};
-use belay_records::{RouteKind, codes};
+use belay_records::codes;
 use belay_review::round;
 use belay_store::Mark;
 use belay_worktree::RepoPath;
@@ -122,7 +122,7 @@ pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline>
 }
 
 fn is_check(stored: &StoredReceipt) -> bool {
-    stored.receipt.route.kind == RouteKind::EvaluateTest
+    stored.is_of_check()
 }
 
 /// Whether `step` changed nothing but bundles, which are no input of a check.

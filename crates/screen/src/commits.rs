@@ -29,7 +29,7 @@ struct Addition {
 pub fn secrets_in_task(repo: &Repo, run: &Run, pushed: Option<GitId>) -> Result<Vec<Secret>> {
     let now = scan::read_only(repo, run)?.snapshot;
     let mut additions = own_commits(repo, run, &now, pushed)?;
-    additions.push(uncommitted(repo, &now));
+    additions.push(uncommitted(repo, &now)?);
     let mut secrets = Vec::new();
     for (_, secret) in find(repo, run, &now, pushed, &additions)? {
         if !secrets.contains(&secret) {
@@ -126,14 +126,27 @@ fn own_commits(
     Ok(additions)
 }
 
-fn uncommitted(repo: &Repo, now: &Snapshot) -> Addition {
-    let paths = now.uncommitted().map(|(path, _)| path.clone());
+fn uncommitted(repo: &Repo, now: &Snapshot) -> Result<Addition> {
     let reports = repo.config.reports();
-    Addition {
+    let objects = repo.objects();
+    let merged = lifecycle::default_branch_being_merged(repo)?;
+    let is_merged_in = |path: &RepoPath| {
+        let entries = merged.and_then(|merged| {
+            objects
+                .committed(Some(merged), path)
+                .ok()
+                .zip(objects.entry(now, path).ok())
+        });
+        entries.is_some_and(|(theirs, ours)| theirs.is_same_to_git(&ours))
+    };
+    let paths = now.uncommitted().map(|(path, _)| path.clone());
+    Ok(Addition {
         commit: None,
-        paths: paths.filter(|path| !reports.contains(path)).collect(),
+        paths: paths
+            .filter(|path| !reports.contains(path) && !is_merged_in(path))
+            .collect(),
         files: now.clone(),
-    }
+    })
 }
 
 fn find(
@@ -193,6 +206,9 @@ fn find(
 /// The newest commit in the history of `now` that others have: the one that the run began on, or a
 /// later one from the default branch or a forge.
 fn published(repo: &Repo, run: &Run, now: &Snapshot, pushed: Option<GitId>) -> Result<Snapshot> {
+    if let Some(merged) = lifecycle::default_branch_being_merged(repo)? {
+        return Ok(Snapshot::clean(Some(merged)));
+    }
     let worktree = &repo.worktree;
     let mut base = steps::numbered(repo, run, 1)?.commit;
     let trunk = lifecycle::default_branch(repo)?

@@ -5,6 +5,7 @@ use belay_store::{EntryKind, RawEntry, Run, Store};
 
 use crate::Result;
 use crate::reference::PushedState;
+use crate::remote::Remote;
 
 /// For each entry of a run's journal, a digest of it and all before it.
 #[derive(Default)]
@@ -33,10 +34,10 @@ pub(crate) fn chain_digest(earlier: Option<Digest>, kind: EntryKind, body: &[u8]
 
 impl Digests {
     /// Computes the digests of the run's journal. Call it inside [`Store::read`].
-    pub fn of(store: &Store, run: &Run) -> Result<Self> {
+    pub fn of(store: &Store, run: &Run, remote: &Remote) -> Result<Self> {
         let mut digests = Self::default();
         store.each_entry(run.id, 0, |entry| -> Result<_> {
-            digests.0.push(chain_digest(
+            digests.0.push(remote.chain_digest(
                 digests.last(),
                 kind_of(&entry)?,
                 entry.body.as_bytes(),

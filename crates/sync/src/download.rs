@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 pub(crate) struct Download<'a> {
     repo: &'a Repo,
-    remote: &'a Remote,
+    pub remote: &'a Remote,
     dir: PathBuf,
     pub bytes_received: u64,
 }
@@ -41,7 +41,7 @@ impl<'a> Download<'a> {
     }
 
     pub fn damaged(&self, what: impl std::fmt::Display) -> Error {
-        self.remote.bucket.damaged(what).into()
+        self.remote.storage.damaged(&what).into()
     }
 
     fn path(&self, digest: &Digest) -> PathBuf {
@@ -98,8 +98,8 @@ impl<'a> Download<'a> {
         let keys = Vec::from_iter(wanted.iter().map(|digest| self.remote.object_key(digest)));
         let mut received = 0;
         self.remote
-            .bucket
-            .get_each(&keys, OBJECT_LIMIT, |position, bytes| {
+            .storage
+            .get_each(&keys, OBJECT_LIMIT, &mut |position, bytes| {
                 self.repo.progress.report(task, position + 1, keys.len());
                 if Digest::of(&bytes) != wanted[position] {
                     return Err(self.damaged(format_args!(

@@ -21,7 +21,6 @@ use belay_worktree::{RepoPath, Snapshot};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::digests::chain_digest;
 use crate::download::Download;
 use crate::pack::Label;
 use crate::reference::{PushedState, Reference};
@@ -107,7 +106,7 @@ impl<'a> PulledRecords<'a> {
     fn add_entry(&mut self, kind: EntryKind, body: &[u8]) -> Result<()> {
         (self.entries, self.digest) = (
             self.entries.saturating_add(1),
-            Some(chain_digest(self.digest, kind, body)),
+            Some(self.download.remote.chain_digest(self.digest, kind, body)),
         );
         self.steps = self
             .steps

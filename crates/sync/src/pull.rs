@@ -11,7 +11,7 @@ use belay_store::{Durability, Run, TrackedRun, Transaction};
 use belay_worktree::{GitId, RepoPath, Worktree};
 use serde::Serialize;
 
-use crate::digests::{Digests, chain_digest};
+use crate::digests::Digests;
 use crate::download::Download;
 use crate::import::PulledRecords;
 use crate::pack::Label;
@@ -84,7 +84,7 @@ impl Plan {
         for push in &self.new_pushes {
             download.each_record(&push.packs, |label, body| {
                 if let Label::Entry { kind } = label {
-                    digest = Some(chain_digest(digest, kind, body));
+                    digest = Some(download.remote.chain_digest(digest, kind, body));
                     is_met |= digest == local.last();
                 }
                 Ok(())
@@ -239,7 +239,7 @@ fn plan_pull(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Option<Plan>> 
     let local = run
         .map(|run| {
             store
-                .read(|| Digests::of(store, &run))
+                .read(|| Digests::of(store, &run, remote))
                 .map(|digests| (run, digests))
         })
         .transpose()?;

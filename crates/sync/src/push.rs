@@ -10,7 +10,7 @@ use belay_history::repo::Repo;
 use belay_history::run_names::public_name;
 use belay_history::step::{Cause, Step};
 use belay_history::usage::meter;
-use belay_history::{current, lifecycle, open, pinned_step, scan, steps, work};
+use belay_history::{current, lifecycle, open, pinned_step, scan, steps, task_terms, work};
 use belay_records::{Digest, Slug, codes};
 use belay_review::round;
 use belay_runs::handed_over;
@@ -22,6 +22,7 @@ use serde::Serialize;
 use crate::content::{self, ChosenContent};
 use crate::digests::{Digests, kind_of};
 use crate::pack::{ContentKind, Label};
+use crate::prompts::{Goal, without_prompts};
 use crate::reference::{PushedState, Reference};
 use crate::remote::{Remote, RemoteComparison};
 use crate::upload::Upload;
@@ -142,7 +143,7 @@ pub fn push(
 ) -> Result<Pushed> {
     let store = repo.store();
     let _lock = lock_for_transfer(repo, &run.slug)?;
-    let local = store.read(|| read_run_to_push(repo, run))?;
+    let local = store.read(|| read_run_to_push(repo, remote, run))?;
     let tracked = store.tracked_run(&remote.id(), run.id)?;
     let first = public_name(repo, run)?;
     let second =
@@ -191,7 +192,7 @@ pub fn push(
     Err(Error::PushedElsewhere(name))
 }
 
-fn read_run_to_push(repo: &Repo, run: &Run) -> Result<RunToPush> {
+fn read_run_to_push(repo: &Repo, remote: &Remote, run: &Run) -> Result<RunToPush> {
     let store = repo.store();
     let last = steps::last_step(repo, run)?;
     let ended = round::rounds(repo, run)?
@@ -205,7 +206,7 @@ fn read_run_to_push(repo: &Repo, run: &Run) -> Result<RunToPush> {
     });
     Ok(RunToPush {
         run: run.clone(),
-        digests: Digests::of(store, run)?,
+        digests: Digests::of(store, run, remote)?,
         green: serde_json::to_vec(&store.marked_between(run.id, Mark::Green, 1, last.number)?)?,
         rounds: rounds.collect::<Result<_>>()?,
         last,
@@ -332,6 +333,7 @@ fn send_journal(
     end: u32,
     withheld: &mut Vec<Secret>,
 ) -> Result<Vec<String>> {
+    let goal = task_terms::of_run(repo, run)?.map_or(Goal::Public, |_| Goal::Prompt);
     let mut screen = None;
     let store = repo.store();
     let total = (end - before.entries) as usize;
@@ -346,7 +348,13 @@ fn send_journal(
             return Ok(false);
         }
         let kind = kind_of(&entry)?;
-        upload.record(&Label::Entry { kind }, entry.body.as_bytes())?;
+        let body = entry.body.as_bytes();
+        let body = if upload.remote.sends_prompts {
+            body.into()
+        } else {
+            without_prompts(kind, body, goal)
+        };
+        upload.record(&Label::Entry { kind }, &body)?;
         if kind == EntryKind::Step {
             step += 1;
             for (path, row) in files.remove(&step).unwrap_or_default() {

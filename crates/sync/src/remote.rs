@@ -1,18 +1,26 @@
 //! One repository's part of a remote.
 
 use belay_records::{Digest, Slug};
+use belay_store::EntryKind;
 
 use crate::Result;
 use crate::bucket::Bucket;
 use crate::bucket::error::{Fault, RemoteError, Service};
-use crate::digests::Digests;
+use crate::digests::{Digests, chain_digest};
+use crate::git_storage::GitStorage;
+use crate::prompts::{Goal, without_prompts};
 use crate::reference::{FORMAT, Reference, Unreadable};
+use crate::storage::Storage;
 
 const REFERENCE_LIMIT: u64 = 32 << 20;
 
-/// The folder of a bucket that holds one repository's runs.
+/// The place that holds one repository's runs.
 pub struct Remote {
-    pub(super) bucket: Bucket,
+    pub(super) storage: Box<dyn Storage>,
+    /// The name of the git remote, if it is one. Anyone may be able to read that.
+    pub git_remote: Option<String>,
+    /// Whether prompts and replies go to a git remote. They always go to any other.
+    pub sends_prompts: bool,
     pub repository: String,
     pub machine: Slug,
     folder: String,
@@ -40,15 +48,47 @@ impl Remote {
             Digest::of(repository.as_bytes())
         );
         Self {
-            bucket,
+            storage: Box::new(bucket),
+            git_remote: None,
+            sends_prompts: true,
             repository,
             machine,
             folder,
         }
     }
 
+    pub(super) fn on_git(
+        storage: GitStorage,
+        name: &str,
+        repository: String,
+        machine: Slug,
+    ) -> Self {
+        Self {
+            storage: Box::new(storage),
+            git_remote: Some(name.to_owned()),
+            sends_prompts: false,
+            repository,
+            machine,
+            folder: "belay".to_owned(),
+        }
+    }
+
+    /// The digest of a journal whose digest was `earlier`, after one more entry. On a git remote it
+    /// leaves out the prompts, so that copies with and without them count as the same.
+    pub(super) fn chain_digest(
+        &self,
+        earlier: Option<Digest>,
+        kind: EntryKind,
+        body: &[u8],
+    ) -> Digest {
+        match self.git_remote {
+            Some(_) => chain_digest(earlier, kind, &without_prompts(kind, body, Goal::Prompt)),
+            None => chain_digest(earlier, kind, body),
+        }
+    }
+
     pub fn label(&self) -> &str {
-        self.bucket.label()
+        self.storage.label()
     }
 
     /// The key under which the store tracks this remote.
@@ -66,7 +106,7 @@ impl Remote {
 
     /// The names of the runs on the remote, sorted.
     pub fn names(&self) -> Result<Vec<Slug>> {
-        let folders = self.bucket.folders_in(&format!("{}/runs", self.folder))?;
+        let folders = self.storage.folders_in(&format!("{}/runs", self.folder))?;
         let mut names: Vec<_> = folders
             .iter()
             .filter_map(|name| name.parse().ok())
@@ -78,7 +118,7 @@ impl Remote {
     /// The number of the run's latest push, or 0. `known`, an earlier one, shortens the listing.
     pub fn latest(&self, name: &Slug, known: u32) -> Result<u32> {
         let keys = self
-            .bucket
+            .storage
             .names_after(&self.run_folder(name), &key_of(known.saturating_sub(1)))?;
         let pushes: Vec<u32> = keys
             .iter()
@@ -90,8 +130,8 @@ impl Remote {
             // A listing can lag, so small gaps are allowed. Refusing a large one bounds the work.
             Some(&latest) if latest.saturating_sub(known) as usize > 2 * pushes.len() + 100 => {
                 Err(self
-                    .bucket
-                    .damaged(format_args!("pushes of {name} are missing"))
+                    .storage
+                    .damaged(&format_args!("pushes of {name} are missing"))
                     .into())
             }
             Some(&latest) => Ok(latest),
@@ -100,7 +140,8 @@ impl Remote {
 
     pub(super) fn reference(&self, name: &Slug, push: u32) -> Result<Reference> {
         let key = format!("{}/{}", self.run_folder(name), key_of(push));
-        self.decode(&key, push, &self.bucket.get(&key, REFERENCE_LIMIT)?)
+        let found = self.references(name, push..=push)?.pop();
+        Ok(found.ok_or_else(|| self.storage.damaged(&format_args!("{key} is missing")))?)
     }
 
     pub(super) fn references(
@@ -113,8 +154,8 @@ impl Remote {
         let keys = Vec::from_iter(
             pushes.map(|push| format!("{}/{}", self.run_folder(name), key_of(push))),
         );
-        self.bucket
-            .get_each(&keys, REFERENCE_LIMIT, |position, bytes| {
+        self.storage
+            .get_each(&keys, REFERENCE_LIMIT, &mut |position, bytes| {
                 self.decode(&keys[position], first + position as u32, &bytes)
                     .map(|reference| references.push(reference))
             })?;
@@ -132,8 +173,8 @@ impl Remote {
                 Err(RemoteError::new(Service::Objects, Fault::Newer, message).into())
             }
             _ => Err(self
-                .bucket
-                .damaged(format_args!("{key} has changed since it was written"))
+                .storage
+                .damaged(&format_args!("{key} has changed since it was written"))
                 .into()),
         }
     }
@@ -142,22 +183,19 @@ impl Remote {
     pub(super) fn publish(&self, name: &Slug, reference: &Reference) -> Result<bool> {
         let key = format!("{}/{}", self.run_folder(name), key_of(reference.push));
         let bytes = reference.encode()?;
-        if reference.push == 1 {
-            // Some services ignore the condition, and would let one push replace another.
-            let probe = format!("{}/format", self.folder);
-            let create = || {
-                self.bucket
-                    .create(&probe, format!("{FORMAT}\n").into_bytes())
-            };
-            if create()? && create()? {
-                let message = format!(
-                    "{} ignores conditional writes (If-None-Match), so two pushes could overwrite each other",
-                    self.label()
-                );
-                return Err(RemoteError::new(Service::Objects, Fault::Settings, message).into());
-            }
+        let probe = format!("{}/format", self.folder);
+        if reference.push == 1
+            && !self
+                .storage
+                .refuses_to_overwrite(&probe, format!("{FORMAT}\n").into_bytes())?
+        {
+            let message = format!(
+                "{} ignores conditional writes (If-None-Match), so two pushes could overwrite each other",
+                self.label()
+            );
+            return Err(RemoteError::new(Service::Objects, Fault::Settings, message).into());
         }
-        Ok(self.bucket.create(&key, bytes)?)
+        self.storage.create(&key, bytes)
     }
 
     /// Compares the remote's run `name` with the local journal. `known` is the last push seen.

@@ -6,12 +6,15 @@ use std::time::Duration;
 use belay_history::config::UserConfig;
 use belay_history::config::sharing::RemoteEntry;
 use belay_history::repo::Repo;
-use belay_records::Slug;
+use belay_history::state_file::StateFile;
 use belay_records::internal::text;
+use belay_records::{Digest, Slug};
+use belay_worktree::SideRepository;
 
 use crate::bucket::Bucket;
 use crate::bucket::address::{Address, S3Access};
 use crate::bucket::error::{Fault, RemoteError, Service};
+use crate::git_storage::GitStorage;
 use crate::remote::Remote;
 use crate::team::Team;
 use crate::{Error, Result};
@@ -21,6 +24,8 @@ const LEASES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(24 * 60 * 60);
 const DEFAULT_REMOTE: &str = "default";
 const NAME_LIMIT: usize = 200;
+/// The folder in the store through which runs go to git remotes. It holds only copies.
+const SIDE_REPOSITORY: &str = "remotes.git";
 
 /// The `[team]` settings. It has no `Debug`, so that the password cannot be printed.
 pub struct TeamSettings {
@@ -88,7 +93,8 @@ impl TeamSettings {
     }
 }
 
-/// Opens the remote with the name or URL `wanted`, or else the only one, or else `default`.
+/// Opens the remote with the name or URL `wanted`, or else the only one, or else `default`. A name
+/// that the user has not configured may be that of a git remote.
 pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
     repo.require_config()?;
     let user = UserConfig::load()?;
@@ -100,6 +106,26 @@ pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
     let name = wanted
         .or(only.map(String::as_str))
         .unwrap_or(DEFAULT_REMOTE);
+    let host = || Slug::suggest(belay_platform::host_name().split('.').next()?);
+    let machine = user.machine.clone().or_else(host).unwrap_or_default();
+    if let Some(name) = wanted.filter(|name| !user.remotes.contains_key(*name))
+        && let Some(side) = SideRepository::of(
+            &repo.worktree,
+            name,
+            repo.store().dir().join(SIDE_REPOSITORY),
+        )
+    {
+        let label = format!(
+            "{name} ({})",
+            text::one_line(&name_in(&side.url), NAME_LIMIT)
+        );
+        return Ok(Remote::on_git(
+            GitStorage::new(side, label),
+            name,
+            shared_name(repo),
+            machine,
+        ));
+    }
     let by_url = RemoteEntry::default();
     let (entry, address) = match user.remotes.get(name) {
         Some(entry) => (entry, address_of(entry, name)?),
@@ -125,13 +151,21 @@ pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
         }
         Address::Folder(_) => S3Access::default(),
     };
-    let host = || Slug::suggest(belay_platform::host_name().split('.').next()?);
-    let machine = user.machine.or_else(host).unwrap_or_default();
+
     Ok(Remote::new(
         Bucket::open(&address, access)?,
         shared_name(repo),
         machine,
     ))
+}
+
+/// The mark that a person has agreed to push to `remote`, which may be public.
+pub fn consent_to(repo: &Repo, remote: &Remote) -> Result<StateFile> {
+    Ok(StateFile::shared(
+        &repo.worktree,
+        "push",
+        Digest::of(remote.id().as_bytes()),
+    )?)
 }
 
 /// The repository's name on a remote, which is the same in every clone.

@@ -15,7 +15,7 @@ const EXISTENCE_CHECK_SIZE: usize = 256 << 10;
 
 /// The upload of one push. Equal records give equal objects, so a retried push reuses them.
 pub(crate) struct Upload<'a> {
-    remote: &'a Remote,
+    pub remote: &'a Remote,
     pack: Vec<u8>,
     packs: Vec<Digest>,
     pub bytes_sent: u64,
@@ -120,10 +120,10 @@ impl<'a> Upload<'a> {
         let object = compress(bytes).map_err(belay_store::Error::Source)?;
         let digest = Digest::of(&object);
         let size = object.len() as u64;
-        let bucket = &self.remote.bucket;
+        let storage = &self.remote.storage;
         let key = self.remote.object_key(&digest);
-        if object.len() < EXISTENCE_CHECK_SIZE || bucket.size(&key)? != Some(size) {
-            bucket.put(&key, object)?;
+        if object.len() < EXISTENCE_CHECK_SIZE || storage.size(&key)? != Some(size) {
+            storage.put(&key, object)?;
             self.bytes_sent += size;
         }
         Ok(digest)

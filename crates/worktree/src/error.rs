@@ -32,6 +32,9 @@ pub enum Error {
     BadSnapshot(String),
     #[error("`git {command}` failed: {message}")]
     GitCommand { command: String, message: String },
+    /// Holds what the hook printed.
+    #[error("a git hook refused the commit: {0}")]
+    CommitRefused(String),
     #[error(transparent)]
     Blobs(#[from] BlobError),
 }

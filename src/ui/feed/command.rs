@@ -9,19 +9,20 @@ const ID_SHOWN: usize = 12;
 const WHOLE_ID: usize = 64;
 
 /// Each choice of `belay answer`, with its help text.
-pub const CHOICES: [(Choice, &str); 12] = [
+pub const CHOICES: [(Choice, &str); 13] = [
     (
         Choice::RenewAllowance,
         "Count attempts, rounds, jobs and cost afresh",
     ),
     (
         Choice::Approve,
-        "Accept the protected change, the size, the lost tests or the review, as it is now",
+        "Accept what is asked about, such as a protected change or a review, as it is now",
     ),
     (
         Choice::Admit,
         "Let `belay drive` work on it, and run its code",
     ),
+    (Choice::Revise, "Send it back to its author, with --message"),
     (
         Choice::ResolveGate,
         "Say that the work may go on after a resume gate",
@@ -118,7 +119,27 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         Reason::RunUnreadable | Reason::ReviewUnreadable => format!("{belay} doctor"),
         Reason::OperationInProgress => format!("{git} status"),
         Reason::Uncommitted if !row.root.as_ref()?.join(".git").exists() => return None,
-        Reason::Converged => format!("{belay} close"),
+        Reason::Unmerged if row.facts.presence != Presence::Present && row.is_on_other_branch => {
+            format!(
+                "{git} switch {} && belay land {slug}",
+                quoted(row.branch.as_ref()?)
+            )
+        }
+        Reason::Converged
+            if row.is_shared()
+                || row.facts.forge.is_some()
+                || row.branch == row.base
+                || row.branch.is_none() =>
+        {
+            format!("{belay} close")
+        }
+        Reason::Converged | Reason::Unmerged => format!("belay land {slug}"),
+        Reason::BehindBase | Reason::Conflict if !row.facts.is_task && !is_on_forge => {
+            match (row.view.reason, &row.facts.forge) {
+                (Reason::BehindBase, None) => format!("belay land {slug}"),
+                _ => format!("{git} merge {}", quoted(row.base.as_ref()?)),
+            }
+        }
         Reason::Uncommitted if row.decision.act.is_none() => {
             // Git would take an agent's worktree for a submodule.
             let root = row.root.as_ref()?;
@@ -160,11 +181,11 @@ fn is_settled_on_forge(row: &Row) -> bool {
     });
     match row.view.reason {
         CheckSkipped | CheckUnreadable => is_of_status,
-        CheckFailed | CheckFlaky | FindingsOpen | Uncommitted => {
+        CheckFailed | CheckFlaky | Conflict | FindingsOpen | Uncommitted => {
             matches!(row.name, ItemName::Number(_)) && row.facts.author.is_none()
         }
-        Draft | NotWritable | AwaitingStatuses | StatusFailed | ChangesRequested
-        | AuthorUnnamed => true,
+        StatusFailed => row.decision.admit.is_none(),
+        Draft | NotWritable | AwaitingStatuses | ChangesRequested | AuthorUnnamed => true,
         _ => row
             .facts
             .forge

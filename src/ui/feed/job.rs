@@ -7,7 +7,7 @@ use belay_records::Verdict;
 use belay_records::internal::control::{
     AppliedEffect, Effect, EffectState, EffectType, Fault, JobStatus, NewFinding, Refusal, Severity,
 };
-use belay_records::internal::text::{count, one_line};
+use belay_records::internal::text::{count, list_within, one_line};
 
 use super::dollars;
 use crate::ui::time::clock;
@@ -91,7 +91,17 @@ pub fn summary(paint: Paint, report: &JobReport) -> Cell {
         record.reason.is_some() || effects().any(|effect| effect.state == EffectState::Failed);
     let why = (has_failed && !report.detail.is_empty())
         .then(|| paint.tone(Tone::Faint, one_line(&report.detail, 400)));
-    Cell::join([Cell::join(parts, " · ")].into_iter().chain(why), "\n")
+    let outside = (!report.edited_outside.is_empty()).then(|| {
+let files = list_within(&report.edited_outside, 5, 60);
+paint.tone(Tone::Warn, format!("changed in the main worktree meanwhile: {files}. Unless that was you, {} has edited outside its own", record.role))
+});
+    Cell::join(
+        [Cell::join(parts, " · ")]
+            .into_iter()
+            .chain(why)
+            .chain(outside),
+        "\n",
+    )
 }
 
 /// Writes a job in full, with its effects and findings.

@@ -15,7 +15,10 @@ pub fn describe_intent(intent: Intent) -> &'static str {
         Intent::Implement => "implementing the task",
         Intent::FixChecks => "mending what fails",
         Intent::FixFindings => "mending what the review found",
-        Intent::ReviewChange | Intent::AdjudicateFindings => "reviewing the change",
+        Intent::ResolveConflicts => "resolving the conflicts",
+        Intent::Revise => "making the changes that were asked for",
+        Intent::ReviewChange => "reviewing the change",
+        Intent::AdjudicateFindings => "settling the contested findings",
     }
 }
 
@@ -24,6 +27,7 @@ pub fn describe_act(act: Act) -> &'static str {
         Act::RunChecks => "running the checks",
         Act::Apply => "applying a Result that was left behind",
         Act::Commit => "committing the work",
+        Act::MergeBase => "merging the default branch in",
         Act::CheckOut => "checking it out",
         Act::Publish => "bringing the forge in step",
         Act::Seal => "committing its bundle",
@@ -41,11 +45,12 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
         .last_job
         .as_ref()
         .map_or("a role", |job| job.role.as_str());
+    let base = row.base.as_deref().unwrap_or("the default branch");
     if let Some(message) = describe_forge_reason(row) {
         return message;
     }
     match view.reason {
-        Reason::Closed => "it is closed or given up".to_owned(),
+        Reason::Closed => "it is closed, merged or given up".to_owned(),
         Reason::Merged => "it is merged".to_owned(),
         Reason::SetAside | Reason::WorktreeMissing if row.facts.presence == Presence::Missing => {
             "its worktree is gone, or was moved without `git worktree repair`".to_owned()
@@ -67,6 +72,25 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
         Reason::NotImplemented => "the task is yet to be carried out".to_owned(),
         Reason::RunInterrupted => format!("{role} was interrupted, and will go on from its brief"),
         Reason::ResultUnapplied => format!("what {role} returned is yet to be applied"),
+        Reason::Conflict => format!(
+            "it has a conflict with {base} in {}",
+            list_within(change.map_or(&[][..], |change| &change.conflicts), 3, 60)
+        ),
+        Reason::BehindBase => {
+            format!("{base} has moved, and its merge with that is yet to be checked")
+        }
+        Reason::RevisionDue => format!(
+            "its author has yet to deal with {} for changes",
+            times("request")
+        ),
+        Reason::RevisionDeclined => {
+            "its author changed nothing for what was asked; approve it as it is, or revise again"
+                .to_owned()
+        }
+        Reason::AwaitingAdjudication => {
+            format!("{} for the owner to settle", times("contested finding"))
+        }
+        Reason::Unmerged => format!("it is closed, and not merged into {base} yet"),
         Reason::ChecksMissing => format!("{named} must run on the present files"),
         Reason::CheckFailed => format!("{named} failed"),
         Reason::CheckFlaky => format!("{named} both passed and failed on the same files"),
@@ -214,6 +238,7 @@ pub fn detail(row: &Row) -> Option<String> {
         AttemptsExhausted
             | ActCeiling
             | EmptyDiff
+            | RevisionDeclined
             | EnvironmentFault
             | RunUnreadable
             | Uncommitted
@@ -227,6 +252,9 @@ fn remaining_problem(row: &Row) -> String {
     let changes = || row.facts.change.iter();
     let mut checks = changes().flat_map(|change| change.checks.iter().chain(&change.acceptance));
     let check = checks.find(|check| matches!(check.state, Evidence::Failed | Evidence::Flaky));
+    if changes().any(|change| !change.conflicts.is_empty()) {
+        return "; it still has a conflict".to_owned();
+    }
     let mut reviews = changes()
         .flat_map(|change| &change.reviews)
         .filter(|review| review.verdict > Some(Verdict::Pass));

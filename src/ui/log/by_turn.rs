@@ -160,8 +160,7 @@ fn agent_names(turns: &[Turn]) -> Vec<String> {
 
 /// Whether `stored` is the result of a check that ran while the agent worked on `turn`.
 fn is_during(turn: &Turn, stored: &StoredReceipt) -> bool {
-    stored.receipt.route.kind == RouteKind::EvaluateTest
-        && (turn.prompt.at..=turn.ended_at()).contains(&stored.summary.at)
+    stored.is_of_check() && (turn.prompt.at..=turn.ended_at()).contains(&stored.summary.at)
 }
 
 fn turn_lines<'a>(

@@ -21,6 +21,7 @@ fn label(choice: Choice) -> &'static str {
         Choice::Admit => "Hand it to an agent",
         Choice::ResolveGate => "Let the work go on",
         Choice::Merge => "Merge",
+        Choice::Revise => "Send it back",
         Choice::Hold => "Hold",
         Choice::EndHold => "End the hold",
         Choice::Pause => "Pause all",
@@ -87,6 +88,19 @@ pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
     )
 }
 
+/// A form that sends the row's work back to its author, with a message.
+pub fn revise_form(row: &Row) -> Markup {
+    let word = row.name.word();
+    html! {
+        form.revise method="post" action=(ANSWER) {
+            input type="hidden" name="item" value=(row.name);
+            input #{ "message-" (word) } name="message" required maxlength="1500" autocomplete="off"
+                placeholder="What should change?" aria-label={ "What should change in " (row.name) };
+            button #{ "revise-" (word) } name="choice" value=(Choice::Revise) { (label(Choice::Revise)) }
+        }
+    }
+}
+
 pub fn pause_button(is_paused: bool) -> Markup {
     form(
         &[],
@@ -111,7 +125,10 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
         request.required("item")?,
         Controller::new(repo, Advice::in_full)?.with_forge()?,
     );
-    let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
+    let is_bound = !matches!(
+        choice,
+        Choice::Hold | Choice::EndHold | Choice::Close | Choice::Revise
+    );
     let shown_id = is_bound.then(|| request.text("shown").unwrap_or_default());
     let pending = belay_control::pending_answer(&controller, &name, choice, shown_id)?;
     if pending.is_repeat {
@@ -153,7 +170,8 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
             belay_control::answer(&controller, row, choice)?;
         }
         (Choice::Admit, ItemName::Run(slug)) => {
-            let role = belay_control::choose_author(&controller, None, Some(slug))?.role;
+            let author = belay_control::choose_author(&controller, None, Some(slug))?;
+            let role = &author.role;
             let consequence = format!(
                 "`belay drive` may then start {role} in its worktree. That edits the files, at your cost."
             );
@@ -164,7 +182,14 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
             ) {
                 return Ok(page);
             }
-            belay_control::hand_over(&controller, slug, &role)?;
+            belay_control::hand_over(&controller, slug, &author)?;
+        }
+        (Choice::Revise, _) => {
+            _ = belay_control::revise(
+                &controller,
+                row,
+                request.text("message").unwrap_or_default(),
+            )?
         }
         (Choice::Close, ItemName::Run(slug)) => {
             let consequence = "It leaves the feed. Its files, branch and steps stay, and its next step opens it again.";

@@ -7,7 +7,7 @@ use belay_records::internal::control::{Actor, Choice, Reason};
 use belay_records::internal::text::count;
 use maud::{Markup, html};
 
-use super::answer::{button, pause_button};
+use super::answer::{button, pause_button, revise_form};
 use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::hooks::Hooks;
@@ -113,7 +113,9 @@ pub fn next_action(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup 
         .map_or(&[][..], |asked| &asked.choices);
     // Handing a run to an author is offered only where that is the question.
     let is_offered = |choice: &Choice| {
-        feed::is_recorded(*choice) && (*choice != Choice::Admit || asked.contains(choice))
+        feed::is_recorded(*choice)
+            && *choice != Choice::Revise
+            && (*choice != Choice::Admit || asked.contains(choice))
     };
     let choices: Vec<_> = row.choices().into_iter().filter(is_offered).collect();
     let line =
@@ -137,5 +139,6 @@ pub fn next_action(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup 
                 a.more href=(address::of_run(address::DIFF, slug)) { "See the change" }
             }
         }
+        @if row.choices().contains(&Choice::Revise) { (revise_form(row)) }
     }
 }

@@ -91,6 +91,7 @@ fn body(report: &Report) -> Markup {
             div {
                 h1 { (report.run) }
                 @if let Some(goal) = &report.goal { p.lead { (goal) } }
+                @if let Some(summary) = &report.summary { p.text { (summary) } }
                 p.faint { (summary_parts(report).join(" · ")) }
             }
         }
@@ -121,7 +122,9 @@ fn body(report: &Report) -> Markup {
         }
         @if let Some(notes) = &report.notes { section.card { h2 { "Notes" } p.text { (notes.trim()) } } }
         @if !report.prompts.is_empty() {
-            section.card { h2 { "Prompts" } ul.notes { @for prompt in &report.prompts { li { p.text { (prompt) } } } } }
+            section.card { h2 { "Prompts" } ul.notes { @for (prompt, reply) in report.prompts.iter().zip(&report.replies) {
+                li { p.text { (prompt) } @if let Some(reply) = reply { p.text.faint { (reply) } } }
+            } } }
         }
         @if let Some(round) = &report.round {
             @let (tone, verdict) = ui::review::headline(round);

@@ -24,7 +24,7 @@ fn a_task_goes_from_a_failing_check_through_a_failed_review_to_a_bundle_with_bot
         (&json!("maintainer"), &json!(5))
     );
     assert!(row["cost_usd"].as_f64().unwrap() > 0.0);
-    assert_has(&factory.belay("next"), "belay -C ../work.tasks/go close");
+    assert_has(&factory.belay("next"), "belay land go");
 
     let task = factory.task();
     assert_eq!(
@@ -37,6 +37,8 @@ fn a_task_goes_from_a_failing_check_through_a_failed_review_to_a_bundle_with_bot
         ["FAIL", "PASS"]
     );
     task.belay("verify runs/archive/go.json");
+    assert_eq!(factory.row("go")["reason"], "converged");
+    factory.sh("git merge -q go");
     assert_eq!(factory.json("next")["items"], json!([]));
 }
 
@@ -197,15 +199,6 @@ fn a_new_worktree_is_set_up_once_and_what_prepare_changes_is_committed() {
 }
 
 #[test]
-fn a_commit_that_git_refuses_leaves_the_work_judged_and_says_why() {
-    let factory = Factory::new(SOLVE);
-    factory.sh("printf '#!/bin/sh\\necho not today; exit 1' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
-    assert_eq!(factory.drive("--task go").ending(), (0, "uncommitted"));
-    assert_has(&factory.belay("next"), "not today");
-    assert_eq!(factory.task().read("answer"), "42\n");
-}
-
-#[test]
 fn a_check_that_always_changes_its_inputs_is_not_run_for_ever() {
     let factory = Factory::new(SOLVE);
     factory.commit_settings("[checks.restless]\nrun = 'echo x >> b'\n");
@@ -303,7 +296,7 @@ fn what_cannot_be_driven_is_refused_before_anything_is_opened() {
     refusal("--run nothing", "unknown_run");
     factory.set_user_config("[roles.script]\ncommand = ['sh']\n");
     refusal("--task go", "unknown_role");
-    refusal("--task go --author script", "no_model");
+    
     // An agent that was merely found is used only once the person agrees.
     factory.configure("", "");
     factory.sh("cp $HOME/bin/cat $HOME/bin/codex");

@@ -94,7 +94,7 @@ fn an_author_is_scored_by_each_cases_own_command() {
         "no eval set",
     );
     factory.error("eval nobody", "unknown_role");
-    let intent = json!({ "name": "implement", "tier": "standard", "permitted_effects": [], "budget_class": "x", "evals": "." });
+    let intent = json!({ "name": "implement", "tier": "standard", "permitted_effects": [], "budget_class": "author", "evals": "." });
     factory.write(
         "role.json",
         json!({ "name": "script", "kind": "author", "intents": [intent] }).to_string(),

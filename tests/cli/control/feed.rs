@@ -32,7 +32,7 @@ fn every_worktrees_run_is_listed_with_what_needs_a_person_first() {
     assert!(printed.starts_with("Waiting for you\n  held"), "{printed}");
     for command in [
         "belay answer held end_hold",
-        "belay -C ../done close",
+        "belay land done",
         "belay drive --run failing",
         "belay -C ../stale check",
         "git switch main",

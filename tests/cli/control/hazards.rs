@@ -155,7 +155,7 @@ fn an_author_cannot_convene_its_own_council() {
         "echo 42 bug >> answer; env -u BELAY_ROLE belay --json review --models b,c >> $HOME/tried || :",
     );
     assert_eq!(factory.drive("--task go").ending(), (1, "max_rounds"));
-    assert_has(&factory.read("../tried"), "convenes its reviews itself");
+    assert_has(&factory.read("../tried"), "convenes its own reviews");
 }
 
 #[test]

@@ -2,15 +2,21 @@
 
 mod agent_authors;
 mod answers;
+mod base;
+mod commits;
 mod crashes;
 mod driving;
 mod eval;
 mod feed;
 mod hazards;
+mod landing;
+mod owners;
 mod replay;
 mod results;
+mod revising;
 mod roles;
 mod settings;
+mod unattended;
 
 use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
@@ -38,6 +44,13 @@ pub struct Driven {
 }
 
 impl Factory {
+    /// With the task "go" converged.
+    pub fn converged(author: &str) -> Self {
+        let factory = Self::new(author);
+        assert_eq!(factory.drive("--task go").ending(), (0, "converged"));
+        factory
+    }
+
     /// The council objects to any change that adds the word `bug`.
     pub fn new(author: &str) -> Self {
         Self::with_council(author, objects_to_bugs)
@@ -70,7 +83,7 @@ impl Factory {
 
     /// Declares a reviewing Role of this kind, which runs `script` with `result EFFECTS` to hand.
     pub fn add_lens(&self, kind: &str, effects: &[&str], lens: Value, script: &str) {
-        let intent = json!({ "name": "review-change", "tier": "standard", "permitted_effects": effects, "budget_class": "lens", "evals": "evals" });
+        let intent = json!({ "name": "review-change", "tier": "standard", "permitted_effects": effects, "budget_class": kind, "evals": self.exists("roles/evals").then_some("evals") });
         self.write(
             "roles/lens.json",
             json!({ "name": "lens", "kind": kind, "lens": lens, "intents": [intent] }).to_string(),
@@ -107,6 +120,32 @@ impl Factory {
         let child = self.start(arguments);
         wait_until(name, || self.exists(format!("../{name}")));
         child
+    }
+
+    /// Commits what `script` does to the default branch.
+    pub fn move_main(&self, script: &str) {
+        self.sh(&format!("{script}; git add -A; git commit -qm meanwhile"));
+    }
+
+    /// Installs a git hook, which every worktree has.
+    pub fn set_hook(&self, name: &str, script: &str) {
+        self.write(
+            format!(".git/hooks/{name}"),
+            format!("#!/bin/sh\n{script}\n"),
+        );
+        self.sh(&format!("chmod +x .git/hooks/{name}"));
+    }
+
+    /// The exit status of `land --yes`, and its document.
+    #[track_caller]
+    pub fn land(&self, arguments: &str) -> (i32, Value) {
+        let output = self
+            .belay_command(&format!("--json --yes land {arguments}"))
+            .output()
+            .unwrap();
+        let document =
+            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        (output.status.code().unwrap(), document)
     }
 
     pub fn task(&self) -> Sandbox {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 /// Adds a run of the workflow numbered `workflow` on the head of #2, with these jobs.
-fn run_workflow(served: &Served, workflow: u64, event: &str, jobs: &[(&str, &str)]) {
+pub fn run_workflow(served: &Served, workflow: u64, event: &str, jobs: &[(&str, &str)]) {
     let head = served.head("belay/issue-1");
     let run = json!({ "workflow_id": workflow, "event": event, "head_sha": head });
     let suite = served.rig.call("maintainer", "POST /arrange/runs", run)["check_suite_id"].take();

@@ -29,7 +29,7 @@ fn an_answer_is_about_one_head() {
         .comment("outsider", 2, &format!("/belay merge {new}"));
     served
         .rig
-        .comment("maintainer", 2, &format!("/belay merge {new:.7}"));
+        .comment("maintainer", 2, &format!("/belay merge {new:.6}"));
     served.rig.comment("maintainer", 2, "/belay merge");
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
     assert!(!served.rig.is_merged(2));
@@ -115,28 +115,21 @@ fn merging_by_itself_needs_the_statuses_named() {
 }
 
 #[test]
-fn a_merge_that_the_forge_refuses_is_tried_once_and_named() {
+fn a_merge_that_the_forge_refuses_is_named_once() {
     let served = Served::converged(Kind::Github);
     served.belay("answer 2 merge");
-    served.push("maintainer", "main", "echo other > b");
+    served.rig.spoil(
+        ends_with("PUT", "/merge"),
+        Response::error(405, "Pull Request is not mergeable"),
+    );
+    served.rig.requests();
     let driven = served.drive("");
     assert_eq!(driven.ending(), (1, "write_refused"));
-    assert_eq!(
-        served
-            .rig
-            .writes()
-            .iter()
-            .filter(|write| write.ends_with("/merge"))
-            .count(),
-        1
-    );
     assert_has(&served.told(2), "not mergeable");
     assert_eq!(served.rig.labels(2), [NEEDS_YOU]);
-    served.drive("");
-    assert_eq!(
-        served.rig.writes(),
-        ["PUT /api/v3/repos/maintainer/app/pulls/2/merge"]
-    );
+    served.rig.requests();
+    assert_eq!(served.drive("").ending(), (1, "write_refused"));
+    assert_eq!(served.rig.writes(), [""; 0]);
 }
 
 #[test]

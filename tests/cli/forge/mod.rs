@@ -26,11 +26,14 @@ mod described;
 mod direct;
 mod feed;
 mod findings;
+mod following;
 mod gaps;
 mod lifecycle;
 mod merging;
+mod people;
 pub mod rig;
 mod scheduled;
+mod task_pulls;
 mod tokens;
 mod workers;
 

@@ -85,3 +85,12 @@ fn a_huge_diff_is_cut_and_says_so() {
     assert!(patch.len() < 41 << 10);
     assert_has(&patch, "[cut at 40 KiB");
 }
+
+#[test]
+fn a_check_that_is_asked_for_here_has_the_route_mcp_and_counts_like_any_other() {
+    let repo = declaring("true", "");
+    Client::start(&repo).call("check", json!({})).unwrap();
+    assert_eq!(repo.json("export receipts")[0]["route"]["kind"], "mcp");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "passed");
+    assert_eq!(repo.json("verify")["ok"], true);
+}

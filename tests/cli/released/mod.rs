@@ -97,3 +97,13 @@ fn the_store_of_each_release_is_salvaged_page_by_page() {
         assert_whole(&repo);
     }
 }
+
+/// The file is a pass in the form of release 0.1.0, with the digest of its built-in configuration.
+#[test]
+fn an_old_pass_replays_and_a_difference_from_a_newer_rule_is_named() {
+    let repo = Sandbox::repo();
+    repo.write("pass.json", include_str!("0.1.0-pass.json"));
+    let said = repo.sh("belay replay pass.json || true");
+    assert_has(&said, "newer rule");
+    assert_has(&said, "2 Decisions in 1 pass: 1 differs");
+}

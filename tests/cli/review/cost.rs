@@ -23,12 +23,6 @@ fn the_total_is_the_sum_of_every_call_and_a_reported_cost_outranks_an_estimate()
     assert_eq!(manifest["seatUsage"]["a"]["cost"]["amount"], 0.004);
     assert_eq!(
         council.review("--max-cost 0.25 --models a,b").degrades(),
-        ["degrade budget-refusal over-budget"; 2]
-    );
-    assert_eq!(
-        capped(council)
-            .review("--max-cost 0.25 --models a,b")
-            .degrades(),
         ["degrade ceiling-passed"]
     );
 }
@@ -51,8 +45,17 @@ fn reasoning_counts_once_whether_or_not_the_completion_tokens_include_it() {
 }
 
 #[test]
+fn seats_take_turns_where_only_one_worst_case_fits() {
+    let council = capped(Council::new(|_| None));
+    let held = council.review("--max-cost 0.15");
+    assert_eq!(held.ending(), ("complete", 0, "PASS"));
+    assert_eq!(council.models.calls_in("review").len(), 3);
+}
+
+#[test]
 fn a_seat_that_does_not_fit_is_refused_and_the_round_goes_on() {
     let council = capped(Council::new(|_| None));
+    make_dear(&council, "c");
     let held = council.review("--max-cost 0.25");
     assert_eq!(held.ending(), ("partial", 2, "WARN"));
     assert_eq!(held.degrades(), ["degrade budget-refusal over-budget"]);
@@ -70,9 +73,21 @@ fn a_seat_that_does_not_fit_is_refused_and_the_round_goes_on() {
     );
 }
 
+/// Raises the worst case of a call to `model` to over a dollar.
+fn make_dear(council: &Council, model: &str) {
+    let price = format!("id = '{model}'\ninput_price = 1\noutput_price = 10");
+    council.set_user_config(
+        &council
+            .read("../.config/belay/config.toml")
+            .replace(&price, &format!("{price}0")),
+    );
+}
+
 #[test]
 fn nothing_is_spent_on_a_lone_seat() {
     let council = capped(Council::new(|_| None));
+    make_dear(&council, "b");
+    make_dear(&council, "c");
     let held = council.review("--max-cost 0.15");
     assert_eq!(held.ending(), ("error", 1, "none"));
     assert_eq!(

@@ -20,6 +20,7 @@ macro_rules! on_each_remote {
 
 mod crashes;
 mod damage;
+mod git_remote;
 mod hand_over;
 mod secrets;
 mod settings;

@@ -151,3 +151,21 @@ fn a_failing_replay_never_confirms_a_pass() {
     let report = assert_verdict(&repo, &format!("{id} --replay"), "corrupt");
     assert_eq!(state(&report, "replay"), "mismatch");
 }
+
+#[test]
+fn what_verify_computed_is_kept_with_its_engine_and_never_trusted() {
+    let repo = crate::checks::declaring("true", "");
+    let id = repo.sh("belay check > /dev/null; belay export receipts");
+    let id = serde_json::from_str::<serde_json::Value>(&id).unwrap()["runId"].take();
+    let inputs = || repo.json("export receipts")[0]["checks"]["inputs"].take();
+    assert_eq!(inputs()["state"], "not_checked");
+    repo.belay("verify");
+    assert_eq!(
+        (&inputs()["state"], &inputs()["engine"]["name"]),
+        (&"verified".into(), &"belay".into())
+    );
+
+    repo.write("a", "edited\n");
+    repo.sh(&format!("! belay verify {id}"));
+    assert_eq!(inputs()["state"], "mismatch");
+}

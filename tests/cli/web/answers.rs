@@ -131,3 +131,17 @@ fn what_needs_a_person_is_on_top() {
     assert_eq!(between(&feed, "id=\"item-", "\""), ["x", "later"]);
     assert_has(&feed, "<title>(1) Feed");
 }
+
+#[test]
+fn work_is_sent_back_with_a_message() {
+    let factory = Factory::converged("echo 42 $BELAY_INTENT > answer");
+    let ui = factory.ui();
+    assert_has(&ui.page(""), "id=\"message-go\"");
+    assert_eq!(ui.answer("item=go&choice=revise&message=+").status, 400);
+    assert_eq!(
+        ui.answer("item=go&choice=revise&message=Say+why").status,
+        303
+    );
+    factory.drive("--run go");
+    assert_has(&factory.read("../prompts"), "Say why");
+}

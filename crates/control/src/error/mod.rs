@@ -4,7 +4,9 @@ pub(crate) mod forge_problem;
 
 use belay_records::Slug;
 use belay_records::internal::control::{Choice, Item, RoleName};
+use belay_records::internal::text::list;
 use belay_sync::bucket::error::RemoteError;
+use belay_worktree::RepoPath;
 
 use crate::{ItemName, Problem};
 
@@ -39,7 +41,7 @@ pub enum Error {
         "work is judged by the default branch's settings, and there is no telling which branch that is"
     )]
     NoDefaultBranch,
-    #[error("`belay drive` is at work on {0}, and convenes its reviews itself")]
+    #[error("`belay drive` is at work on {0}")]
     BeingDriven(Slug),
     #[error("the role {role} needs {program}, which is not on PATH")]
     NoProgram { role: RoleName, program: String },
@@ -69,6 +71,15 @@ pub enum Error {
     OfForge(Item),
     #[error("{0} has changed since then")]
     Moved(ItemName),
+    #[error("uncommitted work on {branch} is in the way: {}", list(paths))]
+    InTheWay {
+        branch: String,
+        paths: Vec<RepoPath>,
+    },
+    #[error("the default branch moved each time that the merge was checked")]
+    BaseKeepsMoving,
+    #[error("a git hook committed {} with the bundle, and no check has seen that", list(.0))]
+    Unchecked(Vec<RepoPath>),
     #[error("{0}")]
     NotAPass(String),
     #[error("this pass is not Belay's: it was written by {0}")]

@@ -1,6 +1,7 @@
 //! Measuring a role on cases whose answers are known. Each case has a folder and a store of its
 //! own, so it enters no run's history.
 
+mod agreement;
 mod cases;
 
 use std::fs;
@@ -17,7 +18,9 @@ use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::Location;
 use belay_history::step::Exit;
 use belay_history::{base_config, open, redaction};
-use belay_records::internal::control::{Effect, Fault, Intent, Item, JobId, RoleName, Token};
+use belay_records::internal::control::{
+    Effect, Fault, Intent, Item, JobId, RoleKind, RoleName, Token,
+};
 use belay_records::internal::text::one_line;
 use belay_records::{Digest, Receipt, Slug};
 use belay_review::base::Baseline;
@@ -27,6 +30,7 @@ use belay_review::{hold, prepare};
 use serde::Serialize;
 use serde_json::json;
 
+use self::agreement::Agreement;
 use self::cases::Case;
 use crate::cancel::CancelWatcher;
 use crate::history::JobStart;
@@ -43,6 +47,8 @@ pub struct Evaluation {
     pub role: RoleName,
     pub intent: Intent,
     pub cases: Vec<CaseResult>,
+    /// For a shadow, how its reviews of real changes compare with those of the roles it shadows.
+    pub agreement: Vec<Agreement>,
     pub receipt: Receipt,
 }
 
@@ -79,7 +85,9 @@ pub fn evaluate(
                 .map(|cases| (spec.name, cases)),
         );
     }
-    if sets.is_empty() {
+    if sets.is_empty() && role.manifest.kind == RoleKind::Shadow {
+        sets.push((Intent::ReviewChange, Vec::new()));
+    } else if sets.is_empty() {
         return Err(Error::NoEvals(name.clone()));
     }
     let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
@@ -131,10 +139,18 @@ impl Evaluator<'_> {
                 missed += 1;
             }
         }
-        let score = json!({
+        let agreement = if self.intent == Intent::ReviewChange {
+            agreement::of(self.controller, self.role)?
+        } else {
+            Vec::new()
+        };
+        let mut score = json!({
             "accuracy": right as f64 / cases.len() as f64, "cases": cases.len(), "right": right,
             "missed": missed, "falseAlarms": false_alarms, "unanswered": unanswered, "costUsd": self.spent_usd,
         });
+        if !agreement.is_empty() {
+            score["agreement"] = json!(agreement);
+        }
         let document = ResultDocument {
             tests: results
                 .iter()
@@ -146,7 +162,9 @@ impl Evaluator<'_> {
             duration_ms: started.elapsed().as_millis() as u64,
             score: score.as_object().cloned(),
             ..ResultDocument::of(
-                if right == cases.len() {
+                if cases.is_empty() {
+                    Outcome::Skipped
+                } else if right == cases.len() {
                     Outcome::Passed
                 } else {
                     Outcome::Failed
@@ -163,6 +181,7 @@ impl Evaluator<'_> {
             role: self.role.name().clone(),
             intent: self.intent,
             cases: results,
+            agreement,
             receipt: stored.receipt,
         })
     }
@@ -242,6 +261,7 @@ impl Evaluator<'_> {
             intent: self.intent,
             content_id: content.into(),
             content,
+            about: Vec::new(),
             at: current_time(),
         };
         let item = Item::Run {

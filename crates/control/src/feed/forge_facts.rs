@@ -3,7 +3,7 @@
 use belay_history::lifecycle;
 use belay_history::repo::Repo;
 use belay_records::internal::control::{
-    CheckFact, Choice, Concern, Evidence, ForgeFacts, Gap, Item, ReadKind, Reason, Token, Worker,
+    CheckFact, Concern, Evidence, ForgeFacts, Gap, Item, ReadKind, Reason, Token, Worker,
 };
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
@@ -15,11 +15,12 @@ use crate::forge::posts::STATUS;
 use crate::forge::worktree;
 use crate::history::ItemHistory;
 use crate::settings::Settings;
-use crate::{Controller, Result};
+use crate::{Controller, Result, base};
 
 /// The git state of an item's worktree.
 #[derive(Debug, Clone)]
 pub(crate) struct Checkout {
+    /// The commit that the forge has, or is to get.
     pub commit: GitId,
     /// Whether the run was closed and its bundle committed, and HEAD has not moved since.
     pub is_sealed: bool,
@@ -38,13 +39,20 @@ pub(crate) enum Destination {
 }
 
 impl Checkout {
+    /// Reads the state. `tried_head` is the head of a pull request that Belay cannot push to, whose
+    /// merge with the default branch stays in the worktree and stands for it.
     pub fn of(
         repo: &Repo,
         run: &Run,
         ChangeFacts { change, commit, .. }: &ChangeFacts,
+        tried_head: Option<GitId>,
     ) -> Result<Option<Self>> {
         let (worktree, Some(commit)) = (repo.worktree(), *commit) else {
             return Ok(None);
+        };
+        let commit = match tried_head {
+            Some(head) if base::is_trial_merge_of(repo, commit, head)? => head,
+            _ => commit,
         };
         let base = lifecycle::origin_tip(repo);
         let has_commits =
@@ -145,7 +153,13 @@ fn facts_of_forge_item(controller: &Controller, forge_item: &ForgeItem) -> Forge
     let told = forge_item.ledger.told.as_ref().filter(|told| {
         let is_about_it =
             told.reason != Reason::OutsideNotAdmitted || told.mark == forge_item.admission_mark();
+        let is_about_merge = matches!(
+            told.reason,
+            Reason::Converged | Reason::Conflict | Reason::CheckFailed | Reason::CheckFlaky
+        );
+        let base = lifecycle::origin_tip(&controller.repo).map(|tip| tip.id);
         is_about_it
+            && (!is_about_merge || told.base == base)
             && forge_item.ledger.head == forge_item.head
             && told.settings == controller.settings.base.digest()
             && forge_item.unapplied_replies().next().is_none()
@@ -162,7 +176,7 @@ fn facts_of_forge_item(controller: &Controller, forge_item: &ForgeItem) -> Forge
         may_write: controller.link.as_ref().is_some_and(|link| link.may_write),
         statuses: statuses_of(&controller.settings, forge_item),
         are_changes_requested: forge_item.are_changes_requested(),
-        is_merge_approved: forge_item.has_reply(Choice::Merge, forge_item.head.as_deref()),
+        is_merge_approved: forge_item.is_merge_approved(),
         // A reason that was published on an issue does not count for its pull request.
         told: told
             .filter(|_| forge_item.ledger_post(forge_item.item.number).is_some())

@@ -3,7 +3,9 @@
 use belay_forge::Since;
 use belay_history::repo::Repo;
 use belay_history::{overview, redaction};
+use belay_records::Slug;
 use belay_records::internal::control::{Choice, Read, RoleName};
+use belay_records::internal::text::printable;
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
@@ -16,7 +18,7 @@ use crate::forge::link::Link;
 use crate::forge::read::OpenItems;
 use crate::forge::worktree;
 use crate::history::ledger::Event;
-use crate::history::{Entry, ItemHistory, TaskTerms};
+use crate::history::{ChangeRequest, Entry, ItemHistory, REQUEST_LIMIT, TaskTerms};
 use crate::item::current_time;
 use crate::settings::Settings;
 use crate::{Controller, ItemName, Result};
@@ -119,7 +121,29 @@ fn served_item(
     forge_item: &ForgeItem,
     undecided_items: &mut Vec<UndecidedItem>,
 ) -> Result<Option<UndecidedItem>> {
-    let slug = forge_item.slug();
+    // A task that Belay has opened a pull request for keeps its name, which is that of its branch.
+    let of_task = forge_item
+        .branch()
+        .parse::<Slug>()
+        .ok()
+        .filter(|_| !forge_item.is_from_fork());
+    for slug in of_task.into_iter().chain([forge_item.slug()]) {
+        if let Some(found) =
+            served_item_called(controller, link, forge_item, slug, undecided_items)?
+        {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+fn served_item_called(
+    controller: &Controller,
+    link: &Link,
+    forge_item: &ForgeItem,
+    slug: Slug,
+    undecided_items: &mut Vec<UndecidedItem>,
+) -> Result<Option<UndecidedItem>> {
     if controller.repo.store().run_named(&slug)?.is_none() {
         return Ok(None);
     }
@@ -131,7 +155,7 @@ fn served_item(
         None => undecided
             .run()
             .and_then(|run| controller.repo.root_of(&run.worktree))
-            .is_some_and(|root| root.ends_with(slug.as_str())),
+            .is_some_and(|root| slug == forge_item.slug() && root.ends_with(slug.as_str())),
     };
     undecided_items.retain(|other| !(is_ours && other.is_called(&ItemName::Run(slug.clone()))));
     Ok(is_ours.then_some(undecided))
@@ -168,8 +192,12 @@ fn local_item<'a>(
         opened.is_some_and(|(_, checked_out)| checked_out.run.as_ref() == Some(&run.slug))
     });
     let is_ahead = !is_fully_pushed(repo, forge_item, run)?;
-    let is_current = if forge_item.is_served {
-        is_here && (is_ahead || undecided_items[position].history.author.is_some())
+    let undecided = &undecided_items[position];
+    let is_current = if undecided.is_unmerged() && !undecided.history.is_task() {
+        // What is left to do for closed work is on its pull request.
+        false
+    } else if forge_item.is_served {
+        is_here && (is_ahead || undecided.history.author.is_some())
     } else {
         is_here || is_ahead
     };
@@ -200,9 +228,13 @@ fn is_fully_pushed(repo: &Repo, forge_item: &ForgeItem, run: &Run) -> Result<boo
 }
 
 /// The author for an item. Belay edits only labelled items, and cannot push to a fork.
-fn author_for(settings: &Settings, forge_item: &ForgeItem) -> Option<RoleName> {
-    settings
-        .author()
+fn author_for(
+    settings: &Settings,
+    forge_item: &ForgeItem,
+    of_task: Option<RoleName>,
+) -> Option<RoleName> {
+    of_task
+        .or(settings.author())
         .filter(|_| forge_item.is_labelled && !forge_item.is_from_fork())
 }
 
@@ -237,7 +269,12 @@ fn add_forge_entries(
         history.add(entry.clone());
         forge_entries.push(entry);
     };
-    if history.terms.as_ref() != Some(&terms) {
+    // A pull request that began as a task keeps the task's terms and author.
+    let is_from_task = history
+        .terms
+        .as_ref()
+        .is_some_and(|own| own.branch != terms.branch);
+    if !is_from_task && history.terms.as_ref() != Some(&terms) {
         add(history, Entry::Served { terms });
     }
     let answered = |choice| Entry::Answered {
@@ -246,15 +283,23 @@ fn add_forge_entries(
         question: None,
         at: current_time(),
     };
-    match author_for(&controller.settings, forge_item) {
+    match author_for(
+        &controller.settings,
+        forge_item,
+        history.author.clone().filter(|_| is_from_task),
+    ) {
         author if author == history.author => {}
-        Some(author) => add(
-            history,
-            Entry::HandedOver {
-                author,
-                terms: None,
-            },
-        ),
+        Some(author) => {
+            let checks_alone = history.checks_alone;
+            add(
+                history,
+                Entry::HandedOver {
+                    author,
+                    terms: None,
+                    checks_alone,
+                },
+            )
+        }
         None => add(history, answered(Choice::Close)),
     }
     let moved_at = history.moved_at;
@@ -279,6 +324,24 @@ fn add_forge_entries(
         if !history.knows(&learnt) {
             add(history, Entry::Learnt { learnt });
         }
+    }
+    for request in forge_item.requests() {
+        if history.author.is_some() && history.requests.iter().all(|known| known.id != request.id) {
+            let text = redaction::redact(
+                &controller.repo,
+                &printable(&request.text.replace("\r\n", "\n")),
+            )?;
+            let text = text[..text.floor_char_boundary(REQUEST_LIMIT)].to_owned();
+            add(history, Entry::Requested(ChangeRequest { text, ..request }));
+        }
+    }
+    if let (None, Some(summary)) = (&history.public_summary, &forge_item.ledger.summary) {
+        add(
+            history,
+            Entry::Summarized {
+                public_summary: summary.clone(),
+            },
+        );
     }
     for objection in &forge_item.ledger.objections {
         if !history.objections.contains(objection) {

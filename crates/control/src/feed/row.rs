@@ -31,6 +31,8 @@ pub struct Row {
     pub task_dir: Option<PathBuf>,
     /// Whether its worktree has another branch checked out.
     pub is_on_other_branch: bool,
+    /// The name of the default branch.
+    pub base: Option<String>,
     pub last_job: Option<JobRecord>,
     /// The last role's final message, or why something failed. The kernel never sees this text.
     pub detail: String,
@@ -116,6 +118,7 @@ pub(crate) fn row_of(
             .as_ref()
             .map(|terms| PathBuf::from(&terms.dir)),
         is_on_other_branch: details.is_on_other_branch,
+        base: repo.worktree.default_branch(),
         last_job,
         detail: details
             .problem

@@ -12,7 +12,7 @@ use belay_records::internal::control::{
     Context, Decision, Ending, JobRecord, JobStatus, Judged, Pass, PassId, Read, ReadKind, Release,
     Tag, Time, ViewItems, ViewMeta,
 };
-use belay_store::Run;
+use belay_store::{Lock, Run};
 use belay_worktree::Scan;
 
 use super::undecided::{ItemDetails, UndecidedItem};
@@ -67,6 +67,32 @@ pub fn row_of_run(
     scan: Option<Scan>,
 ) -> Result<(Row, Bounds)> {
     let undecided = undecided_item(controller, overview::overview_of(&controller.repo, slug)?)?;
+    decide_alone(controller, slug, undecided, scan)
+}
+
+/// Like [`row_of_run`], but work that is closed and not merged is judged as if it were open.
+/// `own_claim` is the item's claim, if the caller holds it, so that no other controller can.
+pub(crate) fn row_for_landing(controller: &Controller, slug: &Slug, own_claim: Option<&Lock>) -> Result<Row> {
+let mut undecided = undecided_item(controller, overview::overview_of(&controller.repo, slug)?)?;
+undecided.is_claimed &= own_claim.is_none();
+    Ok(decide_alone(
+        controller,
+        slug,
+        UndecidedItem {
+            is_landing: true,
+            ..undecided
+        },
+        None,
+    )?
+    .0)
+}
+
+fn decide_alone(
+    controller: &Controller,
+    slug: &Slug,
+    undecided: UndecidedItem,
+    scan: Option<Scan>,
+) -> Result<(Row, Bounds)> {
     let context = pass_context(
         &controller.repo,
         &controller.settings,
@@ -100,6 +126,13 @@ pub(crate) fn take_pass(
         .into_iter()
         .map(|open| undecided_item(controller, open))
         .collect::<Result<Vec<_>>>()?;
+    undecided_items.retain(|undecided| {
+        undecided.is_unmerged()
+            || undecided
+                .open
+                .as_ref()
+                .is_some_and(|open| !open.is_unmerged)
+    });
     // An idle run stays in the feed if it waits for a person or a controller.
     undecided_items.retain(|undecided| {
         undecided.open.as_ref().is_some_and(|open| !open.is_idle)
@@ -172,6 +205,7 @@ pub fn job_report(controller: &Controller, id: &str) -> Result<Option<JobReport>
                 applied: applied.flatten(),
                 outcome,
                 detail: past.detail,
+                edited_outside: past.edited_outside,
             }));
         }
     }
@@ -267,6 +301,7 @@ fn decide(
         schema: Tag,
         pass: PassId::from(random()),
         release: Release::own(),
+        rules: belay_kernel::RULES,
         now,
         config: controller.settings.reference()?,
         context,

@@ -18,7 +18,7 @@ use crate::facts::{ChangeFacts, FactsReader};
 use crate::forge::item::ForgeItem;
 use crate::history::{Entry, ItemHistory};
 use crate::settings::Settings;
-use crate::{Controller, ItemName, Result, run_evidence};
+use crate::{Controller, ItemName, Result, base, run_evidence};
 
 /// An item before it is decided.
 pub(crate) struct UndecidedItem {
@@ -30,6 +30,8 @@ pub(crate) struct UndecidedItem {
     pub forge_item: Option<ForgeItem>,
     /// Entries for what the forge knows and the run's journal does not.
     pub forge_entries: Vec<Entry>,
+    /// Whether a closed run is judged as if it were open, as it is before it lands.
+    pub is_landing: bool,
 }
 
 /// A worktree, and the run whose files it holds.
@@ -53,6 +55,7 @@ impl UndecidedItem {
             is_claimed: false,
             forge_item: None,
             forge_entries: Vec::new(),
+            is_landing: false,
         }
     }
 
@@ -74,6 +77,15 @@ impl UndecidedItem {
         }
     }
 
+    /// Whether the run is closed, and still wanted on the default branch.
+    pub fn is_unmerged(&self) -> bool {
+        let history = &self.history;
+        self.open.as_ref().is_some_and(|open| open.is_unmerged)
+            && history.origin().is_none()
+            && !history.is_shared
+            && !history.is_given_up()
+    }
+
     pub fn is_on_forge(&self) -> bool {
         !matches!(self.item, Item::Run { .. })
     }
@@ -87,8 +99,10 @@ pub(crate) fn read_details(
     scan: &mut Option<Scan>,
 ) -> ItemDetails {
     let UndecidedItem { open, history, .. } = undecided;
-    let is_open =
-        undecided.is_on_forge() || open.as_ref().is_some_and(|open| open.state == State::Open);
+    // A task goes on following the default branch after it is closed.
+    let is_open = undecided.is_on_forge()
+        || undecided.is_unmerged() && (history.is_task() || undecided.is_landing)
+        || open.as_ref().is_some_and(|open| open.state == State::Open);
     let facts = Facts {
         schema: Tag,
         item: undecided.item.clone(),
@@ -106,6 +120,12 @@ pub(crate) fn read_details(
         is_recording_broken: false,
         is_interrupted: false,
         is_in_operation: false,
+        is_unmerged: undecided.is_unmerged(),
+        revisions: history
+            .open_requests()
+            .map(|request| request.id.clone())
+            .collect(),
+        is_revision_declined: history.has_declined_requests(),
         renewed_after: history.renewed_after,
         acts: Vec::new(),
         change: None,
@@ -200,8 +220,8 @@ fn read_change(
     facts.worker = activity.is_at_work.then_some(Worker::Agent);
     facts.is_interrupted = activity.is_interrupted;
     facts.is_recording_broken = activity.is_recording_broken;
-    facts.is_in_operation = activity.is_in_operation;
-    if !(activity.is_at_work || activity.is_in_operation) {
+    facts.is_in_operation = activity.is_in_operation && !base::is_merging(repo, history);
+    if !(activity.is_at_work || facts.is_in_operation) {
         let change_facts = FactsReader {
             repo,
             run,
@@ -214,7 +234,12 @@ fn read_change(
             Some(change_facts.change.clone()),
         );
         if undecided.is_on_forge() {
-            details.checkout = Checkout::of(repo, run, &change_facts)?;
+            let head = undecided
+                .forge_item
+                .as_ref()
+                .and_then(|item| item.head.as_ref()?.parse().ok());
+            let tried_head = head.filter(|_| history.author.is_none());
+            details.checkout = Checkout::of(repo, run, &change_facts, tried_head)?;
         }
         details.change_facts = Some(change_facts);
     }

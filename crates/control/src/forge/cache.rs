@@ -67,9 +67,14 @@ impl ForgeCache {
             .collect()
     }
 
-    pub(crate) fn touch(&mut self, forge_item: &ForgeItem) {
-        self.touched
-            .insert(forge_item.source.number, Timestamp::now());
+    pub(crate) fn touch(&mut self, number: u64) {
+        self.touched.insert(number, Timestamp::now());
+    }
+
+    /// Lets what has failed be tried again, as a new controller would.
+    pub(crate) fn forget_failures(&mut self) {
+        self.refusals.clear();
+        self.stale_base = None;
     }
 
     /// Resets the item's counts of acts. Starting a job is progress, whatever the job changes.

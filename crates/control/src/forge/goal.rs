@@ -21,7 +21,7 @@ pub(crate) fn goal_of(issue: &Issue) -> String {
 }
 
 /// Removes HTML comments, which the person who admits the issue cannot see on its page.
-fn as_shown(markdown: &str) -> String {
+pub(crate) fn as_shown(markdown: &str) -> String {
     let mut shown = String::new();
     let mut copied = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {

@@ -5,9 +5,10 @@ use belay_records::internal::control::{Choice, Item, ItemState, Read, Token};
 use belay_records::{Digest, Slug};
 
 use super::goal::goal_of;
-use super::reply::Reply;
+use super::reply::{Command, Reply, SHORT_ID};
 use crate::error::forge_problem::Problem;
-use crate::history::ledger::{AppliedReply, Ledger};
+use crate::history::ChangeRequest;
+use crate::history::ledger::{AppliedReply, ConvergedHeads, Ledger};
 
 pub(crate) const ISSUE_BRANCHES: &str = "belay/issue-";
 
@@ -32,9 +33,13 @@ pub(crate) struct ForgeItem {
     pub posts: Vec<(u64, Comment)>,
     /// The replies of people with write access, oldest first.
     pub replies: Vec<Reply>,
+    /// Every comment that is addressed to Belay, oldest first.
+    pub commands: Vec<Command>,
     pub statuses: Vec<Status>,
     /// The reviews, without those that look like Belay's but come from an untrusted account.
     pub reviews: Vec<Review>,
+    /// What people with write access have asked for in their reviews.
+    pub review_requests: Vec<ChangeRequest>,
     pub reads: Vec<Read>,
     pub problem: Option<Problem>,
 }
@@ -63,6 +68,8 @@ impl ForgeItem {
             ledger: Ledger::default(),
             posts: Vec::new(),
             replies: Vec::new(),
+            commands: Vec::new(),
+            review_requests: Vec::new(),
             statuses: Vec::new(),
             reviews: Vec::new(),
             reads: Vec::new(),
@@ -147,6 +154,82 @@ impl ForgeItem {
                 .any(|reply| reply.choice == choice && reply.mark.as_deref() == mark)
     }
 
+    /// Gives the whole id to each reply that names a known commit as Belay prints it. `admit` always
+    /// needs the whole id, and a short one counts only after it: an outsider could make two commits
+    /// that begin alike.
+    pub fn expand_marks(&mut self) {
+        let admitted = self
+            .replies
+            .iter()
+            .rposition(|reply| reply.choice == Choice::Admit);
+        let told = self.ledger.told.iter().flat_map(|told| &told.mark);
+        let earlier = self
+            .ledger
+            .converged
+            .iter()
+            .flat_map(|converged| &converged.heads);
+        let known = Vec::from_iter(self.head.iter().chain(told).chain(earlier));
+        let later = &mut self.replies[admitted.map_or(0, |position| position + 1)..];
+        for mark in later.iter_mut().filter_map(|reply| reply.mark.as_mut()) {
+            if let Some(whole) = known
+                .iter()
+                .find(|id| mark.len() >= SHORT_ID && id.starts_with(mark.as_str()))
+            {
+                mark.clone_from(whole);
+            }
+        }
+    }
+
+    /// The heads at which the present change has converged, if the present head is one of them.
+    pub fn converged_heads(&self) -> Option<&ConvergedHeads> {
+        let converged = self.ledger.converged.as_ref();
+        converged.filter(|converged| {
+            self.head
+                .as_ref()
+                .is_some_and(|head| converged.heads.contains(head))
+        })
+    }
+
+    /// Whether a person has asked to merge the present head, or the same change before Belay merged
+    /// the default branch into it. A later `revise` takes that back.
+    pub fn is_merge_approved(&self) -> bool {
+        let is_reported = |name: &Token| {
+            self.statuses
+                .iter()
+                .any(|status| Token::from_text(&status.name) == *name)
+        };
+        let carried = self
+            .converged_heads()
+            .filter(|converged| converged.statuses.iter().all(is_reported));
+        let heads = || {
+            self.head
+                .iter()
+                .chain(carried.iter().flat_map(|converged| &converged.heads))
+        };
+        let mut since_revision = self
+            .replies
+            .iter()
+            .rev()
+            .take_while(|reply| reply.choice != Choice::Revise);
+        since_revision.any(|reply| {
+            reply.choice == Choice::Merge && heads().any(|head| Some(head) == reply.mark.as_ref())
+        })
+    }
+
+    /// All that people with write access have asked the author to change.
+    pub fn requests(&self) -> impl Iterator<Item = ChangeRequest> {
+        let revisions = self
+            .replies
+            .iter()
+            .filter(|reply| reply.choice == Choice::Revise);
+        let revisions = revisions.map(|reply| ChangeRequest {
+            id: Token::from_text(&format!("comment-{}", reply.comment)),
+            text: reply.text.clone(),
+            is_binding: true,
+        });
+        revisions.chain(self.review_requests.iter().cloned())
+    }
+
     pub fn is_held(&self) -> bool {
         let mut choices = self.replies.iter().map(|reply| reply.choice);
         choices.rfind(|choice| matches!(choice, Choice::Hold | Choice::EndHold))
@@ -161,7 +244,7 @@ impl ForgeItem {
             .filter(|reply| !self.ledger.has_applied(reply.comment));
         new.filter_map(|reply| {
             let approval = match reply.choice {
-                Choice::RenewAllowance => None,
+                Choice::RenewAllowance | Choice::Revise => None,
                 Choice::Approve => {
                     let told = self
                         .ledger
@@ -188,19 +271,22 @@ impl ForgeItem {
             .map(|(_, post)| post)
     }
 
-    /// Whether any official reviewer's latest verdict requests changes.
-    pub fn are_changes_requested(&self) -> bool {
+    /// The reviews that request changes, of each official reviewer whose latest verdict does.
+    pub fn blocking_reviews(&self) -> impl Iterator<Item = &Review> {
         let stances = || {
             self.reviews
                 .iter()
                 .filter(|review| review.is_official && review.stance != Stance::Comments)
         };
-        let last_stance = |review: &Review| {
-            stances()
-                .rfind(|other| other.author == review.author)
-                .map(|last| last.stance)
-        };
-        stances().any(|review| last_stance(review) == Some(Stance::RequestsChanges))
+        stances().filter(move |review| {
+            let last = stances().rfind(|other| other.author == review.author);
+            review.stance == Stance::RequestsChanges
+                && last.is_some_and(|last| last.stance == Stance::RequestsChanges)
+        })
+    }
+
+    pub fn are_changes_requested(&self) -> bool {
+        self.blocking_reviews().next().is_some()
     }
 
     /// Whether nothing that a decision rests on has changed since `earlier`.
@@ -217,6 +303,7 @@ impl ForgeItem {
                 forge_item.head.clone(),
                 flags,
                 forge_item.replies.clone(),
+                forge_item.review_requests.clone(),
                 forge_item.ledger.clone(),
                 forge_item.goal_digest(),
             )

@@ -41,6 +41,21 @@ pub(crate) fn comment(role: &RoleName, id: &str, text: &str) -> (String, String)
     (key, body)
 }
 
+/// Formats Belay's answer to the commands up to the comment with the id `last`.
+pub(crate) fn answer(last: u64, text: &str) -> String {
+    format!("{OPENING}answer {last} -->\n{text}")
+}
+
+/// The id of the last comment that `body` answers, if it is such an answer.
+pub(crate) fn answered_up_to(body: &str) -> Option<u64> {
+    body.strip_prefix(OPENING)?
+        .strip_prefix("answer ")?
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()
+}
+
 impl Judgement<'_> {
     fn id(&self) -> String {
         format!(

@@ -7,17 +7,21 @@ use std::sync::Mutex;
 use belay_forge::{Dated, Issue, Listing, Pull, Since, Stance};
 use belay_history::clock::now;
 use belay_history::config::forge::{ForgeSettings, Served};
-use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind};
+use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind, Token};
 use jiff::{SignedDuration, Timestamp};
 
+use super::goal::as_shown;
 use super::item::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
 use super::link::Link;
 use super::posts::is_from_belay;
-use super::reply::Reply;
+use super::reply::{Command, Reply, addressed_to_belay};
 use crate::error::forge_problem::Problem;
+use crate::history::ChangeRequest;
 use crate::history::ledger::Ledger;
 
 const READERS: usize = 6;
+/// How many lines of the diff show an author where an inline comment is.
+const HUNK_LINES: usize = 5;
 /// How long it is cached who has write access. Before a write, the forge is always asked.
 const ACCESS_KEPT: SignedDuration = SignedDuration::from_mins(5);
 /// How far this machine's clock may be ahead of the forge's.
@@ -247,6 +251,7 @@ impl ItemReader<'_> {
                 return self.details(forge_item);
             }
             self.head(forge_item)?;
+            forge_item.expand_marks();
             forge_item.is_admitted = self.is_admitted(forge_item)?;
         }
         let Some(head) = forge_item
@@ -284,7 +289,53 @@ impl ItemReader<'_> {
                 forge_item.reviews.push(review);
             }
         }
+        if forge_item.is_served && forge_item.is_labelled && !forge_item.is_from_fork() {
+            forge_item.review_requests = self.review_requests(forge_item)?;
+        }
         Ok(())
+    }
+
+    /// What people with write access ask for: in a review that requests changes, and on lines.
+    fn review_requests(&self, forge_item: &ForgeItem) -> Result<Vec<ChangeRequest>> {
+        let forge = &self.reader.link.forge;
+        let mut requests = Vec::new();
+        let mut add = |id: String, text: String| {
+            requests.push(ChangeRequest {
+                id: Token::from_text(&id),
+                text,
+                is_binding: false,
+            })
+        };
+        for review in &forge_item.reviews {
+            if is_from_belay(&review.body)
+                || review.stance == Stance::Dismissed
+                || !self.can_write(&review.author)?
+            {
+                continue;
+            }
+            let body = as_shown(&review.body);
+            if !body.trim().is_empty()
+                && forge_item
+                    .blocking_reviews()
+                    .any(|blocking| blocking.id == review.id)
+            {
+                add(format!("review-{}", review.id), body);
+            }
+            let inline = forge.inline_comments(forge_item.item.number, review.id, self.since);
+            for comment in self.note(ReadKind::Reviews, inline)? {
+                if comment.author == review.author && !is_from_belay(&comment.body) {
+                    let lines = Vec::from_iter(comment.hunk.lines());
+                    let place = lines[lines.len().saturating_sub(HUNK_LINES)..].join("\n");
+                    let text = format!(
+                        "In {}, at the last of these lines of the diff:\n{place}\n\n{}",
+                        comment.path,
+                        as_shown(&comment.body)
+                    );
+                    add(format!("inline-{}", comment.id), text);
+                }
+            }
+        }
+        Ok(requests)
     }
 
     /// Reads the head from the branch itself, since a pull request can lag behind it or outlive it.
@@ -317,10 +368,16 @@ impl ItemReader<'_> {
                 ReadKind::Comments,
                 self.reader.link.forge.comments(number, self.since),
             )? {
-                if let Some(reply) = Reply::of(&comment) {
+                if addressed_to_belay(&comment.body).is_some() {
+                    let has_write_access = self.can_write(&comment.author)?;
                     forge_item
                         .replies
-                        .extend(self.can_write(&comment.author)?.then_some(reply));
+                        .extend(Reply::of(&comment).filter(|_| has_write_access));
+                    forge_item.commands.push(Command {
+                        comment: comment.id,
+                        author: comment.author,
+                        has_write_access,
+                    });
                 } else if is_from_belay(&comment.body) && self.is_trusted(&comment.author)? {
                     forge_item.posts.push((number, comment));
                 } else if Ledger::is_in(&comment.body) && comment.author.ends_with("[bot]") {
@@ -329,6 +386,7 @@ impl ItemReader<'_> {
             }
         }
         forge_item.replies.sort_by_key(|reply| reply.comment);
+        forge_item.commands.sort_by_key(|command| command.comment);
         let unreadable = |message: String| Problem::new(Gap::LedgerUnreadable, message);
         match (
             numbers

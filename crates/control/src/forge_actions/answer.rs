@@ -1,7 +1,7 @@
 //! Answering a question about a forge's item. The answer is a comment or a label on the forge, so
 //! that every controller sees it.
 
-use belay_forge::Since;
+use belay_forge::{Forge, Since};
 use belay_history::config::forge::Served;
 use belay_records::internal::control::{Choice, Gap, Reason};
 
@@ -64,12 +64,7 @@ pub(crate) fn answer_on_forge(
     reader
         .link
         .require_writable(reply.clone().filter(|_| !needs_label))?;
-    let own = forge.account(Since::NOW)?;
-    if !own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
-        let message =
-            "the answer would not count, since the token is not that of a person with write access";
-        return Err(Problem::new(Gap::PermissionMissing, message).into());
-    }
+    require_person_with_write_access(&**forge)?;
     // Removing the label is not enough: it would still be served, and an old answer could merge it.
     if choice == Choice::Close
         && !forge_item.is_from_issue()
@@ -90,4 +85,29 @@ pub(crate) fn answer_on_forge(
         forge.comment(forge_item.item.number, &reply)?;
     }
     Ok(())
+}
+
+pub(crate) fn revise_on_forge(
+    controller: &Controller,
+    forge_item: &ForgeItem,
+    text: &str,
+) -> Result<()> {
+    let link = controller.reader()?.link;
+    link.require_writable(Reply::text(Choice::Revise, Some("TEXT")))?;
+    require_person_with_write_access(&*link.forge)?;
+    let reply = Reply::text(Choice::Revise, Some(text)).unwrap_or_default();
+    Ok(link
+        .forge
+        .comment(forge_item.item.number, &reply)
+        .map(drop)?)
+}
+
+fn require_person_with_write_access(forge: &dyn Forge) -> Result<()> {
+    let own = forge.account(Since::NOW)?;
+    if own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
+        return Ok(());
+    }
+    let message =
+        "the answer would not count, since the token is not that of a person with write access";
+    Err(Problem::new(Gap::PermissionMissing, message).into())
 }

@@ -77,7 +77,11 @@ pub(super) fn check_out(
 ) -> Result<String> {
     let reader = controller.reader()?;
     let repo = &controller.repo;
-    let slug = forge_item.slug();
+    let slug = row.slug().cloned().unwrap_or_else(|| forge_item.slug());
+    let branch = row
+        .branch
+        .clone()
+        .unwrap_or_else(|| forge_item.own_branch());
     let link = reader.link;
     let number = forge_item.source.number;
     if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
@@ -121,7 +125,7 @@ pub(super) fn check_out(
         epic: None,
         slug,
     };
-    let run = worktree::open_run(repo, start, dir, &forge_item.own_branch(), commit)?;
+    let run = worktree::open_run(repo, start, dir, &branch, commit)?;
     if row.run.is_none() {
         super::append_forge_entries(&controller.repo, row, &run)?;
     }

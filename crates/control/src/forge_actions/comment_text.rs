@@ -1,12 +1,12 @@
 //! The visible text of Belay's comment on a pull request or an issue.
 
 use belay_council::Usd;
-use belay_records::internal::control::{Choice, ForgeFacts, Reason};
+use belay_records::internal::control::{Choice, Evidence, ForgeFacts, Reason, Token};
 use belay_records::internal::text::{count, list_within};
 use belay_runs::markdown::escape;
 
 use crate::Row;
-use crate::forge::reply::Reply;
+use crate::forge::reply::{Reply, SHORT_ID};
 use crate::history::ledger::Ledger;
 use crate::settings::Settings;
 
@@ -16,15 +16,20 @@ pub fn reason_text_for_forge(reason: Reason) -> &'static str {
     use Reason::*;
     match reason {
         NotImplemented | RunInterrupted => "its author is to work on it",
-        ChecksMissing | AwaitingReview | AwaitingAdvice | Unsealed => {
+        ChecksMissing | AwaitingReview | AwaitingAdjudication | AwaitingAdvice | Unsealed => {
             "it is being checked and reviewed"
         }
+        BehindBase => "it is being checked with what the default branch has gained",
+        Conflict => "it conflicts with the default branch",
+        RevisionDue => "its author is making the changes that were asked for",
+        RevisionDeclined => "its author changed nothing for what was asked",
+        StatusFailed => "CI failed, and its author is to mend that",
         CheckFailed => "a check failed",
         CheckFlaky => "a check both passed and failed on the same files",
         CheckSkipped => "a check could not start, or skipped every test",
         CheckUnreadable | ReviewUnreadable => "a result cannot be read",
         FindingsOpen => "its review found what must be mended",
-        Converged => "its checks and reviews have passed",
+        Converged => "Belay's checks and reviews have passed",
         Uncommitted => {
             "its checks left files that are not committed, so nothing vouches for this commit"
         }
@@ -46,69 +51,147 @@ pub fn reason_text_for_forge(reason: Reason) -> &'static str {
     }
 }
 
-/// The visible part of the comment that holds the ledger.
-pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) -> String {
-    let reason = row.decision.reason;
-    let view = &row.view;
-    let named = match (reason, &row.facts.change) {
-        (Reason::ProtectedPath, Some(change)) => list_within(&change.protected_paths, 10, 100),
-        (Reason::CheckFailed | Reason::CheckFlaky | Reason::CheckSkipped, _) => {
-            list_within(&view.evidence, 10, 100)
-        }
-        _ => String::new(),
-    };
-    let named = if named.is_empty() {
-        named
-    } else {
-        format!(": {}", escape(&named))
-    };
-    let at = ledger
-        .head
-        .as_ref()
-        .map(|head| format!(" at {head:.7}"))
-        .unwrap_or_default();
-    let mut text = format!(
-        "**Belay**{at}: {}{named}.\n\n",
-        reason_text_for_forge(reason)
-    );
-    if let Some(forge_item) = &row.forge_item
-        && ledger.parked.is_some()
-    {
-        text += &format!(
-            "It is on no branch, so that CI does not run it. To read it: `git fetch origin {} && git log -p HEAD..FETCH_HEAD`\n\n",
-            forge_item.parking_ref()
-        );
-    }
-    let mark = ledger.told.as_ref().and_then(|told| told.mark.as_deref());
-    if let Some(reply) = choices_for_people(settings, row)
-        .into_iter()
-        .find_map(|choice| Reply::text(choice, mark))
-    {
-        text += &format!("To go on, someone with write access comments:\n\n```\n{reply}\n```\n\n");
-    }
-    let cost = view
-        .cost_usd
-        .and_then(|cost| Usd::try_from(cost).ok())
-        .map(|cost| format!(" · {cost}"))
-        .unwrap_or_default();
-    text + &format!(
-        "<sub>{}{cost}. This comment is Belay's record: do not edit it.</sub>",
-        count(view.runs as usize, "job")
-    )
+/// What Belay says of an item in its comment, and asks of people.
+pub(super) struct Statement<'a> {
+    pub settings: &'a Settings,
+    pub row: &'a Row,
+    /// Belay's own judgement. For converged work, the forge may still stand in the way.
+    pub reason: Reason,
+    pub ledger: &'a Ledger,
 }
 
-/// The choices that a person has once `row` is published.
-pub(super) fn choices_for_people(settings: &Settings, row: &Row) -> Vec<Choice> {
-    let merges_itself = settings.kernel.merges_itself
-        && row
+impl Statement<'_> {
+    /// The visible part of the comment that holds the ledger.
+    pub fn text(&self) -> String {
+        let Self { row, ledger, .. } = self;
+        let at = ledger
+            .head
+            .as_ref()
+            .map(|head| format!(" at {head:.SHORT_ID$}"));
+        let mut text = format!(
+            "**Belay**{}: {}{}.\n\n",
+            at.unwrap_or_default(),
+            reason_text_for_forge(self.reason),
+            self.particulars()
+        );
+        if let Some(forge_item) = &row.forge_item
+            && ledger.parked.is_some()
+        {
+            text += &format!(
+                "It is on no branch, so that CI does not run it. To read it: `git fetch origin {} && git log -p HEAD..FETCH_HEAD`\n\n",
+                forge_item.parking_ref()
+            );
+        }
+        let mark = ledger.told.as_ref().and_then(|told| told.mark.as_deref());
+        if let Some(reply) = self
+            .choices()
+            .into_iter()
+            .find_map(|choice| Reply::text(choice, mark))
+        {
+            text +=
+                &format!("To go on, someone with write access comments:\n\n```\n{reply}\n```\n\n");
+        }
+        if self.needs_a_person()
+            && row.facts.author.is_some()
+            && self.reason != Reason::OutsideNotAdmitted
+        {
+            text += "To send it back, request changes in a review, or comment `/belay revise` and what to change.\n\n";
+        }
+        let cost = row.view.cost_usd.and_then(|cost| Usd::try_from(cost).ok());
+        text + &format!(
+            "<sub>{}{}. This comment is Belay's record: do not edit it.</sub>",
+            count(row.view.runs as usize, "job"),
+            cost.map(|cost| format!(" · {cost}")).unwrap_or_default()
+        )
+    }
+
+    /// What follows the reason: the paths or checks that it is about, or what a merge waits for.
+    fn particulars(&self) -> String {
+        let named = match (self.reason, &self.row.facts.change) {
+            (Reason::ProtectedPath, Some(change)) => list_within(&change.protected_paths, 10, 100),
+            (Reason::Conflict, Some(change)) => list_within(&change.conflicts, 10, 100),
+            (
+                Reason::CheckFailed
+                | Reason::CheckFlaky
+                | Reason::CheckSkipped
+                | Reason::StatusFailed,
+                _,
+            ) => list_within(&self.row.view.evidence, 10, 100),
+            (Reason::Converged, _) => {
+                let pending = || {
+                    Some(format!(
+                        ". It waits for {}",
+                        self.statuses(&[Evidence::Missing])?
+                    ))
+                };
+                let obstacle = self.obstacle().map(|obstacle| format!(", but {obstacle}"));
+                return obstacle.or_else(pending).unwrap_or_default();
+            }
+            _ => return String::new(),
+        };
+        format!(": {}", escape(&named))
+    }
+
+    /// The facts of the forge, unless they are about an earlier head than the ledger's.
+    fn forge(&self) -> Option<&ForgeFacts> {
+        let head = self.ledger.head.as_deref();
+        self.row
             .facts
             .forge
             .as_ref()
-            .is_some_and(ForgeFacts::may_merge_unasked);
-    match &row.view.decision_required {
-        Some(asked) => asked.choices.clone(),
-        None => Vec::from_iter(
-            (row.decision.reason == Reason::Converged && !merges_itself).then_some(Choice::Merge),
-        ),
+            .filter(|forge| forge.head.as_ref().map(Token::as_str) == head)
+    }
+
+    /// The names of the statuses that count and are in one of `states`, if there are any.
+    fn statuses(&self, states: &[Evidence]) -> Option<String> {
+        let statuses = self
+            .forge()?
+            .statuses
+            .iter()
+            .filter(|status| states.contains(&status.state));
+        let names = Vec::from_iter(statuses.map(|status| &status.name));
+        (!names.is_empty()).then(|| escape(&list_within(&names, 10, 100)))
+    }
+
+    /// What keeps converged work from being merged, and will not pass by itself.
+    fn obstacle(&self) -> Option<String> {
+        use Evidence::{Cancelled, Failed, Flaky, Skipped, Unreadable};
+        let facts = &self.row.facts;
+        let forge = facts
+            .forge
+            .as_ref()
+            .filter(|_| self.reason == Reason::Converged)?;
+        let obstacles = [
+            facts.is_held.then(|| "it is on hold".to_owned()),
+            forge.is_draft.then(|| "it is a draft".to_owned()),
+            self.statuses(&[Failed, Flaky])
+                .map(|names| format!("{names} failed")),
+            self.statuses(&[Skipped, Cancelled, Unreadable])
+                .map(|names| format!("{names} gave no result")),
+            forge
+                .are_changes_requested
+                .then(|| "a review requests changes until its reviewer approves".to_owned()),
+        ];
+        obstacles
+            .into_iter()
+            .flatten()
+            .reduce(|all, next| format!("{all}, and {next}"))
+    }
+
+    /// The choices that a person has.
+    pub fn choices(&self) -> Vec<Choice> {
+        if self.reason != Reason::Converged {
+            let asked = self.row.view.decision_required.iter();
+            return asked.flat_map(|asked| asked.choices.clone()).collect();
+        }
+        let forge = self.row.facts.forge.as_ref();
+        let is_due = self.settings.kernel.merges_itself
+            && forge.is_some_and(ForgeFacts::may_merge_unasked)
+            || self.forge().is_some_and(|forge| forge.is_merge_approved);
+        Vec::from_iter((!is_due && self.obstacle().is_none()).then_some(Choice::Merge))
+    }
+
+    pub fn needs_a_person(&self) -> bool {
+        !self.choices().is_empty() || self.obstacle().is_some()
     }
 }

@@ -3,7 +3,7 @@
 use belay_council::File;
 use belay_history::lifecycle;
 use belay_history::repo::Repo;
-use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName};
+use belay_records::internal::control::{Effect, EffectState, Intent, NewFinding, RoleName};
 use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
@@ -140,13 +140,17 @@ fn judgement<'a>(
                 findings,
                 body,
                 ..
-            } if (&start.role, &start.content_id) == (role, content) => Some(Judgement {
-                role,
-                content: content.as_str(),
-                verdict: *verdict,
-                findings,
-                summary: body,
-            }),
+            } if (&start.role, &start.content_id, start.intent)
+                == (role, content, Intent::ReviewChange) =>
+            {
+                Some(Judgement {
+                    role,
+                    content: content.as_str(),
+                    verdict: *verdict,
+                    findings,
+                    summary: body,
+                })
+            }
             _ => None,
         })
 }

@@ -4,17 +4,21 @@
 pub(crate) mod answer;
 pub(crate) mod check_out;
 pub(crate) mod comment_text;
+mod description;
 mod effects;
 pub(crate) mod fetched_pull;
 pub(crate) mod publish;
+pub(crate) mod respond;
+pub(crate) mod task_pull;
 mod write;
 
-use belay_forge::Since;
+use belay_forge::{Since, Status};
 use belay_history::repo::Repo;
 use belay_history::{lifecycle, steps};
-use belay_records::internal::control::{Act, Choice, Gap, ItemState};
+use belay_records::internal::control::{Act, Choice, Gap, ItemState, Reason, Token};
 use belay_store::Run;
 
+use self::comment_text::Statement;
 use self::write::Write;
 use crate::error::forge_problem::Problem;
 use crate::feed::forge_facts;
@@ -25,6 +29,7 @@ use crate::forge::worktree;
 use crate::history::ledger::{Event, NotedJob};
 use crate::history::{Entry, ItemHistory, JobStart};
 use crate::item::{OpenItem, current_time};
+use crate::landing::clear_up;
 use crate::pause::is_paused;
 use crate::settings::Settings;
 use crate::{Controller, Error, Result, Row, Survey};
@@ -78,7 +83,13 @@ pub(crate) fn reserve(
                 fault: None,
                 cost_usd: None,
             }));
-            let message = comment_text::ledger_comment(&controller.settings, row, &ledger);
+            let message = Statement {
+                settings: &controller.settings,
+                row,
+                reason: row.decision.reason,
+                ledger: &ledger,
+            }
+            .text();
             write::write_all(
                 controller,
                 &fresh,
@@ -103,7 +114,7 @@ fn note_outcome<T>(
     forge_item: &ForgeItem,
     result: Result<T>,
 ) -> std::result::Result<T, String> {
-    controller.forge_cache.touch(forge_item);
+    controller.forge_cache.touch(forge_item.source.number);
     result.map_err(|error| {
         if matches!(error, Error::LeaseLost(_)) {
             return error.to_string();
@@ -125,7 +136,7 @@ fn reread_if_unchanged(controller: &Controller, decided: &ForgeItem) -> Result<O
     }))
 }
 
-pub(super) fn open_item<'a>(settings: &'a Settings, row: &Row) -> Result<OpenItem<'a>> {
+pub(crate) fn open_item<'a>(settings: &'a Settings, row: &Row) -> Result<OpenItem<'a>> {
     let (root, run) = row
         .root
         .as_ref()
@@ -150,6 +161,22 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
     };
     let forge = &reader.link.forge;
 
+    // A forge merges into its default branch as that is, whatever was checked.
+    let base = forge
+        .branch(
+            reader.default_branch.as_deref().unwrap_or_default(),
+            Since::NOW,
+        )?
+        .value;
+    if base
+        != fresh
+            .ledger
+            .told
+            .as_ref()
+            .and_then(|told| Some(told.base?.to_string()))
+    {
+        return Ok("not merged yet, since the default branch has moved".to_owned());
+    }
     controller.confirm_lease(fresh)?;
     let merged = forge.merge(number, head, reader.settings.merge_method);
     // A reply can be lost after the merge was made.
@@ -157,7 +184,23 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
         (ItemState::Merged, _) => {
             // The merge stands even if the label cannot be removed.
             _ = forge.remove_label(number, &attention_label(reader.settings));
-            Ok(format!("merged {head:.7}"))
+            let is_merged = row
+                .checkout
+                .as_ref()
+                .is_some_and(|checkout| checkout.is_at(Some(head)));
+            let cleared = row
+                .run
+                .as_ref()
+                .filter(|_| is_merged)
+                .map(|run| clear_up::remove_task(controller, run));
+            Ok(match cleared {
+                Some(Err(error)) => format!("merged {head:.7}; its worktree stays: {error}"),
+                Some(Ok(Some(kept))) => format!(
+                    "merged {head:.7}; its ignored files are in {}",
+                    kept.display()
+                ),
+                _ => format!("merged {head:.7}"),
+            })
         }
         (_, Err(belay_forge::Error::HeadMoved)) => {
             Ok("not merged, since its head has moved".to_owned())
@@ -169,6 +212,42 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
         )
         .into()),
     }
+}
+
+/// The name of each failed status that `row` is to have mended, with what the forge says of it.
+pub(crate) fn ci_failures(controller: &Controller, row: &Row) -> Vec<(String, String)> {
+    let (Some(forge_item), Some(link), Reason::StatusFailed) =
+        (row.on_forge(), controller.link(), row.decision.reason)
+    else {
+        return Vec::new();
+    };
+    let failed = forge_item.statuses.iter().filter(|status| {
+        row.decision
+            .evidence
+            .contains(&Token::from_text(&status.name))
+    });
+    // Gitea names a job's status "WORKFLOW / JOB (EVENT)", and GitHub just as the job.
+    let is_of = |status: &Status, job: &str| {
+        status.name == job || status.name.contains(&format!(" / {job} ("))
+    };
+    let is_wanted = |job: &str| failed.clone().any(|status| is_of(status, job));
+    // The author can do without a log, which the token may not be allowed to read.
+    let logs = link
+        .forge
+        .failed_job_logs(forge_item.head.as_deref().unwrap_or_default(), &is_wanted)
+        .unwrap_or_default();
+    let describe = |status: &Status| {
+        let log = logs.iter().find(|log| is_of(status, &log.name));
+        let log = log.map_or("[The forge gave no log.]", |log| &log.end);
+        (
+            Token::from_text(&status.name).to_string(),
+            format!(
+                "{}\n{log}\nThis check of the project's CI has failed on the forge.",
+                status.description
+            ),
+        )
+    };
+    failed.clone().map(describe).collect()
 }
 
 /// Appends the entries learnt from the forge to the journal of a run that has just been claimed.

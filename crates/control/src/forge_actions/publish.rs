@@ -10,26 +10,30 @@ use belay_records::internal::text::one_line;
 use belay_runs::markdown::escape;
 use belay_worktree::{Ancestry, GitId};
 
-use super::comment_text::reason_text_for_forge;
+use super::comment_text::{Statement, reason_text_for_forge};
 use super::effects::{add_objections, comments};
 use super::write::{Tense, Write};
-use super::{comment_text, effects, write};
+use super::{description, effects, respond, write};
 use crate::error::forge_problem::Problem;
 use crate::feed::forge_facts::Destination;
 use crate::forge::item::ForgeItem;
 use crate::forge::posts::{STATUS, attention_label};
 use crate::history::Entry;
-use crate::history::ledger::{Ledger, Told};
+use crate::history::ledger::{ConvergedHeads, Ledger, Told};
 use crate::{Controller, Error, Result, Row};
 
 const TITLE_LIMIT: usize = 250;
+/// How many times the default branch may move before an answer to merge must be given again.
+const HEADS_KEPT: usize = 30;
 
 /// Describes each write to the forge that carrying out the decision of `row` would make.
 pub fn would_write(controller: &Controller, row: &Row) -> Result<Vec<String>> {
     let Some(forge_item) = row.on_forge() else {
         return Ok(Vec::new());
     };
-    Ok(match (row.decision.act, &forge_item.head) {
+    let responses = respond::planned_writes(controller, row, forge_item);
+    let responses = responses.iter().map(|write| write.describe(Tense::Planned));
+    let of_decision = match (row.decision.act, &forge_item.head) {
         (Some(Act::Publish), _) => planned_writes(controller, row, forge_item)?
             .iter()
             .map(|write| write.describe(Tense::Planned))
@@ -43,7 +47,8 @@ pub fn would_write(controller: &Controller, row: &Row) -> Result<Vec<String>> {
             forge_item.item.number
         )],
         _ => Vec::new(),
-    })
+    };
+    Ok(responses.chain(of_decision).collect())
 }
 
 pub(super) fn publish(
@@ -135,9 +140,11 @@ fn planned_writes(
         events: row.history.events(),
         ..forge_item.ledger.clone()
     };
-    ledger
-        .parked
-        .take_if(|_| forge_item.ledger.head != forge_item.head);
+    if forge_item.ledger.head != forge_item.head {
+        // Someone else has pushed.
+        (ledger.parked, ledger.converged) = (None, None);
+    }
+    ledger.summary.clone_from(&row.history.public_summary);
     let mut mark = forge_item.admission_mark();
     if let Some(checkout) = &row.checkout
         && forge_item.is_admitted
@@ -154,8 +161,15 @@ fn planned_writes(
                 Problem::new(Gap::Refused, "what has converged is not what the forge has").into(),
             );
         }
-        if forge_item.pull.is_none() && ledger.head.is_some() {
-            writes.push(Write::OpenPull(new_pull(controller, forge_item)?));
+        note_converged_head(row, &mut ledger);
+        match &forge_item.pull {
+            None if ledger.head.is_some() => {
+                writes.push(Write::OpenPull(new_pull(controller, row, forge_item)?))
+            }
+            Some(pull) if is_pushed => writes.extend(
+                description::updated(controller, row, &pull.issue.body)?.map(Write::Describe),
+            ),
+            _ => {}
         }
         let effects = effects::applied_effects(&controller.repo, row)?;
         if forge_item.pull.is_some() && is_pushed {
@@ -172,14 +186,21 @@ fn planned_writes(
         ledger.contract = forge_item.is_from_issue().then(|| forge_item.goal_digest());
         mark = Some(checkout.commit.to_string());
     }
-    let asked = comment_text::choices_for_people(&controller.settings, row);
-    let approval = asked
-        .contains(&Choice::Approve)
-        .then(|| row.approval())
-        .flatten();
+    let settings = &*controller.settings;
+    let statement = Statement {
+        settings,
+        row,
+        reason,
+        ledger: &ledger,
+    };
+    let needs_a_person = statement.needs_a_person();
+    let approval = row
+        .approval()
+        .filter(|_| statement.choices().contains(&Choice::Approve));
     ledger.told = Some(Told {
         reason,
         settings: controller.settings.base.digest(),
+        base: row.change_facts.as_ref().and_then(|facts| facts.base),
         mark,
         approval,
     });
@@ -201,7 +222,7 @@ fn planned_writes(
         .into_iter()
         .chain(forge_item.pull.as_ref().map(|pull| (&pull.issue, true)))
     {
-        let is_set = is_asked_here && !asked.is_empty();
+        let is_set = is_asked_here && needs_a_person;
         writes.extend((item.has_label(&name) != is_set).then(|| Write::Label {
             number: item.number,
             name: name.clone(),
@@ -223,10 +244,45 @@ fn planned_writes(
     }
     writes.push(Write::Ledger {
         number: forge_item.item.number,
-        message: comment_text::ledger_comment(&controller.settings, row, &ledger),
+        message: Statement {
+            settings,
+            row,
+            reason,
+            ledger: &ledger,
+        }
+        .text(),
         ledger,
     });
     Ok(writes)
+}
+
+/// Adds the ledger's head to those at which the change has converged, if it has.
+fn note_converged_head(row: &Row, ledger: &mut Ledger) {
+    let (Some(change), Some(head)) = (&row.facts.change, &ledger.head) else {
+        return;
+    };
+    if row.decision.reason == Reason::Converged {
+        ledger
+            .converged
+            .take_if(|converged| converged.content_id != change.content_id);
+        let heads = &mut ledger
+            .converged
+            .get_or_insert_with(|| ConvergedHeads {
+                content_id: change.content_id.clone(),
+                heads: Vec::new(),
+                statuses: Default::default(),
+            })
+            .heads;
+        heads.retain(|earlier| earlier != head);
+        heads.push(head.clone());
+        heads.drain(..heads.len().saturating_sub(HEADS_KEPT));
+    }
+    let statuses = row.facts.forge.iter().flat_map(|forge| &forge.statuses);
+    if let Some(converged) = &mut ledger.converged {
+        converged
+            .statuses
+            .extend(statuses.map(|status| status.name.clone()));
+    }
 }
 
 fn push_write(
@@ -266,12 +322,13 @@ fn push_write(
     })
 }
 
-fn new_pull(controller: &Controller, forge_item: &ForgeItem) -> Result<NewPull> {
+fn new_pull(controller: &Controller, row: &Row, forge_item: &ForgeItem) -> Result<NewPull> {
     Ok(NewPull {
         title: one_line(&forge_item.source.title, TITLE_LIMIT),
         body: format!(
-            "Closes #{}\n\nA coding agent wrote this. Belay's comment below says how it stands.",
-            forge_item.source.number
+            "Closes #{}\n\n{}",
+            forge_item.source.number,
+            description::section(controller, row)?
         ),
         branch: forge_item.branch(),
         base: controller
@@ -286,8 +343,8 @@ fn status(forge_item: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
     use Reason::*;
     let (state, evidence) = match reason {
         Converged => (StatusState::Success, Evidence::Passed),
-        CheckFailed | CheckFlaky | FindingsOpen | AttemptsExhausted | MaxRounds | RunCeiling
-        | CostCeiling => (StatusState::Failure, Evidence::Failed),
+        CheckFailed | CheckFlaky | Conflict | FindingsOpen | AttemptsExhausted | MaxRounds
+        | RunCeiling | CostCeiling => (StatusState::Failure, Evidence::Failed),
         _ => (StatusState::Pending, Evidence::Missing),
     };
     let is_set = forge_item.head.as_deref() == Some(head)

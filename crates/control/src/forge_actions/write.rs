@@ -21,6 +21,8 @@ pub(super) enum Write {
         reference: String,
     },
     OpenPull(NewPull),
+    /// Replace the pull request's description.
+    Describe(String),
     Review(Review),
     Resolve(Thread),
     Comment(String),
@@ -89,6 +91,7 @@ impl Write {
                     remarks => format!("a review with {}", count(remarks, "remark")),
                 },
             ),
+            Self::Describe(_) => ("update", "updated", "the description".to_owned()),
             Self::Resolve(_) => ("resolve", "resolved", "a thread".to_owned()),
             Self::Comment(_) => ("add", "added", "a comment".to_owned()),
             Self::Status { state, .. } => ("set", "set", format!("the status to {state}")),
@@ -141,6 +144,7 @@ pub(super) fn write_all(
                 .overwrite(commit, &reference)
                 .map_err(Problem::of_git)?,
             Write::OpenPull(pull) => opened = Some(forge.open_pull(&pull)?.issue.number),
+            Write::Describe(body) => forge.describe_pull(number, &body)?,
             Write::Review(review) => review.submit(forge, number)?,
             Write::Resolve(thread) => forge.resolve_thread(&thread)?,
             Write::Comment(body) => _ = forge.comment(number, &body)?,

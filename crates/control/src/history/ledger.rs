@@ -1,10 +1,13 @@
 //! The ledger: an item's history as JSON, hidden at the start of one comment on the forge. It lets
 //! a controller with an empty store keep to the bounds.
 
+use std::collections::BTreeSet;
+
 use belay_records::Digest;
 use belay_records::internal::control::{
-    Choice, ContentId, Fault, Intent, NewFinding, Outcome, Reason, ReviewFact, Time,
+    Choice, ContentId, Fault, Intent, NewFinding, Outcome, Reason, ReviewFact, Time, Token,
 };
+use belay_worktree::GitId;
 use serde::{Deserialize, Serialize};
 
 use super::{Approval, ItemHistory, JobEnd, JobStart, PastJob};
@@ -26,6 +29,21 @@ pub(crate) struct Ledger {
     pub events: Vec<Event>,
     pub objections: Vec<Objection>,
     pub told: Option<Told>,
+    /// The author's account of the change, for the pull request's description.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub converged: Option<ConvergedHeads>,
+}
+
+/// The heads at which one change has converged. They differ only by what Belay itself has merged in
+/// from the default branch, so an answer to merge one holds for the later ones.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ConvergedHeads {
+    pub content_id: ContentId,
+    pub heads: Vec<String>,
+    /// The statuses that earlier heads had. A later one waits for them, even before they report.
+    pub statuses: BTreeSet<Token>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +63,7 @@ pub(crate) struct NotedJob {
     pub cost_usd: Option<f64>,
 }
 
-/// A renewal or an approval, recorded so that it takes effect only once.
+/// A renewal, a `revise` or an approval, recorded so that it takes effect only once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppliedReply {
     pub comment: u64,
@@ -68,6 +86,9 @@ pub(crate) struct Told {
     pub reason: Reason,
     /// The digest of the `belay.toml` that it was decided under.
     pub settings: Digest,
+    /// The tip of the default branch whose merge with the head was judged.
+    #[serde(default)]
+    pub base: Option<GitId>,
     /// The commit or digest that a reply must name.
     pub mark: Option<String>,
     /// What `approve` would accept.
@@ -102,8 +123,8 @@ impl Ledger {
 }
 
 impl ItemHistory {
-    /// The events for the ledger. Of the jobs before the last renewal, only the last implementation
-    /// is kept, to show that there was one.
+    /// The events for the ledger. Of the jobs before the last renewal, it keeps only the last
+    /// implementation and those that answered a request, so that neither is done again.
     pub(crate) fn events(&self) -> Vec<Event> {
         let renewed_after = self.renewed_after.unwrap_or(0) as usize;
         let implemented = self
@@ -117,10 +138,11 @@ impl ItemHistory {
                 .iter()
                 .filter(|(before, _)| *before == position);
             events.extend(replies.map(|(_, reply)| Event::Reply(reply.clone())));
-            let job = self
-                .jobs
-                .get(position)
-                .filter(|_| position >= renewed_after || Some(position) == implemented);
+            let job = self.jobs.get(position).filter(|job| {
+                position >= renewed_after
+                    || Some(position) == implemented
+                    || job.start.intent.edits() && !job.start.about.is_empty()
+            });
             events.extend(job.map(|job| Event::Run(job.into())));
         }
         events
@@ -174,6 +196,7 @@ impl From<NotedJob> for PastJob {
             has_returned: false,
             cost_usd,
             detail: String::new(),
+            edited_outside: Vec::new(),
         }
     }
 }

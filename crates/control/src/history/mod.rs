@@ -14,6 +14,7 @@ use belay_records::{Digest, Slug};
 use belay_review::base::Baseline;
 use belay_review::change::DiffFingerprint;
 use belay_store::{EntryKind, JournalEntry, Run};
+use belay_worktree::{GitId, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use self::ledger::{AppliedReply, Event, Objection};
@@ -26,6 +27,9 @@ pub(crate) enum Entry {
     HandedOver {
         author: RoleName,
         terms: Option<TaskTerms>,
+        /// True if there was no model to review it, so that its checks alone judge it.
+        #[serde(default)]
+        checks_alone: bool,
     },
     Answered {
         choice: Choice,
@@ -47,6 +51,18 @@ pub(crate) enum Entry {
         learnt: Event,
     },
     Objected(Objection),
+    Requested(ChangeRequest),
+    /// The author's account of the whole change, written for anyone to read.
+    Summarized {
+        public_summary: String,
+    },
+    /// The controller is about to merge the default branch in.
+    Merging(BaseMerge),
+    CommitRefused(RefusedCommit),
+    /// These files of the main worktree changed while the author worked in its own.
+    EditedOutside {
+        paths: Vec<String>,
+    },
     /// The task is shared with a team: only a worker that holds its lease drives it.
     Shared,
     Leased {
@@ -91,6 +107,61 @@ pub(crate) enum Approval {
     Size(u32),
     /// The rounds or jobs whose reviews were accepted.
     Review(Vec<Token>),
+    /// The requests for changes that the work may go without.
+    Unrevised(Vec<Token>),
+}
+
+/// The most bytes of a request for changes.
+pub(crate) const REQUEST_LIMIT: usize = 16 << 10;
+
+/// A change that a person has asked for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChangeRequest {
+    pub id: Token,
+    pub text: String,
+    /// True for `revise`, which the author cannot set aside. A remark in a review may need no edit.
+    pub is_binding: bool,
+}
+
+/// A merge of the default branch into the item's worktree.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct BaseMerge {
+    /// The commit that is merged in.
+    pub base: GitId,
+    /// The paths that conflict, as bytes, since one need not be text.
+    conflicts: Vec<Vec<u8>>,
+    /// Whether an author has since finished a job on the conflicts.
+    #[serde(skip)]
+    pub is_attended: bool,
+}
+
+impl BaseMerge {
+    pub fn new(base: GitId, conflicts: &[RepoPath]) -> Self {
+        Self {
+            base,
+            conflicts: conflicts
+                .iter()
+                .map(|path| path.as_bytes().to_vec())
+                .collect(),
+            is_attended: false,
+        }
+    }
+
+    pub fn conflicts(&self) -> impl Iterator<Item = RepoPath> {
+        self.conflicts
+            .iter()
+            .filter_map(|path| RepoPath::new(path.as_slice()))
+    }
+}
+
+/// A commit that one of the user's git hooks refused.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RefusedCommit {
+    /// The digest of the changed files that it was to hold.
+    pub content: Digest,
+    pub message: String,
+    /// The end of what the hook printed.
+    pub output: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,6 +173,9 @@ pub(crate) struct JobStart {
     pub content_id: ContentId,
     /// The digest of the changed files' exact bytes.
     pub content: Digest,
+    /// The requests for changes, or the contested findings, that the job was given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub about: Vec<Token>,
     pub at: Time,
 }
 
@@ -135,7 +209,17 @@ pub(crate) struct PastJob {
     pub has_returned: bool,
     pub cost_usd: Option<f64>,
     pub detail: String,
+    pub edited_outside: Vec<String>,
     pub end: Option<JobEnd>,
+}
+
+impl PastJob {
+    /// Whether the job has ended with this fault, or for `None`, with success.
+    pub fn has_ended_in(&self, fault: Option<Fault>) -> bool {
+        self.end
+            .as_ref()
+            .is_some_and(|end| end.outcome.reason == fault)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -155,6 +239,9 @@ pub struct JobReport {
     pub outcome: Option<Outcome>,
     /// The role's final message, or why the job failed.
     pub detail: String,
+    /// The files of the main worktree that changed while an author worked in its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited_outside: Vec<String>,
 }
 
 /// The state that results from replaying an item's [`Entry`]s.
@@ -176,6 +263,13 @@ pub(crate) struct ItemHistory {
     /// The applied replies from the forge, each with the number of jobs before it.
     pub replies: Vec<(usize, AppliedReply)>,
     pub objections: Vec<Objection>,
+    pub checks_alone: bool,
+    pub requests: Vec<ChangeRequest>,
+    pub public_summary: Option<String>,
+    /// The latest merge of the default branch.
+    pub merge: Option<BaseMerge>,
+    /// The latest commit that a hook refused.
+    pub refused_commit: Option<RefusedCommit>,
     acts: Vec<ActCount>,
     /// The content's digest after the last act, or `None` if that act has not ended.
     after_act: Option<Digest>,
@@ -227,7 +321,38 @@ impl ItemHistory {
         self.terms.as_ref().map_or(&[], |terms| &terms.criteria)
     }
 
-    /// How often each act has been repeated on `content`. Someone else's edit resets the counts.
+    /// Whether a person has given the item up, and not handed it over since.
+    pub fn is_given_up(&self) -> bool {
+        self.closes > 0 && self.author.is_none()
+    }
+
+    /// The requests for changes that are neither carried out nor dropped.
+    pub fn open_requests(&self) -> impl Iterator<Item = &ChangeRequest> {
+        self.requests.iter().filter(|request| {
+        let is_dropped = |approval: &Approval| matches!(approval, Approval::Unrevised(ids) if ids.contains(&request.id));
+        let has_answered = |job: &PastJob| {
+            job.start.about.contains(&request.id)
+                && (job.has_ended_in(None) || !request.is_binding && job.has_ended_in(Some(Fault::NoChange)))
+        };
+        self.author.is_some() && !self.approvals.iter().any(is_dropped) && !self.jobs.iter().any(has_answered)
+    })
+    }
+
+    /// Whether the author has been given every open request, and changed nothing.
+    pub fn has_declined_requests(&self) -> bool {
+        let was_declined = |request: &ChangeRequest| {
+            let mut jobs = self.jobs.iter();
+            jobs.any(|job| {
+                job.start.about.contains(&request.id) && job.has_ended_in(Some(Fault::NoChange))
+            })
+        };
+        self.open_requests().next().is_some() && self.open_requests().all(was_declined)
+    }
+
+    /// Whether an act has begun and not ended.
+pub fn is_acting(&self) -> bool { self.after_act.is_none() && !self.acts.is_empty() }
+
+/// How often each act has been repeated on `content`. Someone else's edit resets the counts.
     pub fn acts_on(&self, content: Digest) -> Vec<ActCount> {
         if self.after_act.is_some_and(|after| after != content) {
             Vec::new()
@@ -263,7 +388,7 @@ impl ItemHistory {
                 ..
             } = job.start.clone();
             let is_latest = position + 1 == self.jobs.len();
-            let is_acting = self.after_act.is_none() && !self.acts.is_empty();
+            
             JobRecord {
                 run: id,
                 item: item.clone(),
@@ -272,7 +397,7 @@ impl ItemHistory {
                 content_id,
                 status: match &job.end {
                     Some(_) => JobStatus::Completed,
-                    None if is_claimed && is_latest && !is_acting => JobStatus::Running,
+                    None if is_claimed && is_latest && !self.is_acting() => JobStatus::Running,
                     None if job.has_returned => JobStatus::Unapplied,
                     None => JobStatus::Interrupted,
                 },
@@ -288,8 +413,16 @@ impl ItemHistory {
 
     pub fn add(&mut self, entry: Entry) {
         match (entry, self.jobs.last_mut()) {
-            (Entry::HandedOver { author, terms }, _) => {
+            (
+                Entry::HandedOver {
+                    author,
+                    terms,
+                    checks_alone,
+                },
+                _,
+            ) => {
                 self.author = Some(author);
+                self.checks_alone = checks_alone;
                 self.terms = terms.or(self.terms.take());
             }
             (
@@ -318,6 +451,12 @@ impl ItemHistory {
                     .retain(|old| old.review.role != objection.review.role);
                 self.objections.push(objection);
             }
+            (Entry::Requested(request), _) => self.requests.push(request),
+            (Entry::Summarized { public_summary }, _) => self.public_summary = Some(public_summary),
+            // The default branch may bring other dependencies.
+            (Entry::Merging(merge), _) => (self.merge, self.is_set_up) = (Some(merge), false),
+            (Entry::CommitRefused(refused), _) => self.refused_commit = Some(refused),
+            (Entry::EditedOutside { paths }, Some(job)) => job.edited_outside = paths,
             (Entry::Shared, _) => self.is_shared = true,
             // What `setup` made is on the previous worker's machine.
             (Entry::Leased { .. }, _) => self.is_set_up = false,
@@ -332,6 +471,7 @@ impl ItemHistory {
                     has_returned: false,
                     cost_usd: None,
                     detail: String::new(),
+                    edited_outside: Vec::new(),
                     end: None,
                 });
             }
@@ -345,9 +485,19 @@ impl ItemHistory {
                 if !end.detail.is_empty() {
                     job.detail.clone_from(&end.detail);
                 }
+                if let Some(merge) = &mut self.merge {
+                    merge.is_attended |= job.start.intent == Intent::ResolveConflicts
+                        && end.outcome.reason.is_none();
+                }
                 job.end = Some(end);
             }
-            (Entry::Convened { .. } | Entry::Returned { .. } | Entry::Ended(_), None) => {}
+            (
+                Entry::Convened { .. }
+                | Entry::Returned { .. }
+                | Entry::Ended(_)
+                | Entry::EditedOutside { .. },
+                None,
+            ) => {}
             (Entry::Acting { act, content }, _) => {
                 self.acts = self.acts_on(content);
                 // Move this act to the end, where `Acted` looks for it.
@@ -395,7 +545,7 @@ impl ItemHistory {
         match choice {
             Choice::Hold => self.is_held = true,
             Choice::EndHold => self.is_held = false,
-            Choice::RenewAllowance => {
+            Choice::RenewAllowance | Choice::Revise => {
                 // A job whose result is yet to be applied counts against the new allowance.
                 let unapplied = self
                     .jobs

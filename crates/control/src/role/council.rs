@@ -105,17 +105,18 @@ pub(crate) fn role_output(manifest: &Manifest, raises: &[Category]) -> RoleOutpu
                     .map(|chair| chair.synthesis.clone())
                     .unwrap_or_default(),
             };
-            RoleOutput {
-                effects: Ok(vec![review]),
-                cost_usd: None,
-                detail: ruling.reasons.join("; "),
-            }
+            RoleOutput::effects(vec![review], ruling.reasons.join("; "))
         }
     };
     RoleOutput {
         cost_usd: is_priced.then(|| cost.at_most.into()),
         ..returned
     }
+}
+
+/// The id by which facts and jobs know a finding of the council.
+pub(crate) fn id_of(finding: &council::Finding) -> Token {
+    Token::from_text(finding.raised.permanent_id.as_str())
 }
 
 pub(crate) fn finding(council::Finding { raised, .. }: &council::Finding) -> NewFinding {

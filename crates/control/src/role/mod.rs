@@ -7,18 +7,20 @@ pub(crate) mod prompt;
 use std::collections::BTreeMap;
 
 use belay_council::Name;
-use belay_history::base_config::BaseConfig;
+use belay_history::base_config::{self, BaseConfig};
 use belay_history::config::checks::RelativePath;
 use belay_history::config::drive::RoleSettings;
 use belay_history::repo::Repo;
 use belay_records::DocumentKind;
 use belay_records::internal::control::{
-    Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName, Tier, Token,
+    Category, Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName, Tier,
+    Token,
 };
 use belay_records::internal::{Agent, control as kinds};
 use belay_review::policy;
 use belay_worktree::RepoPath;
 
+use self::prompt::PublicText;
 use crate::settings::read_table;
 use crate::{Error, Result};
 
@@ -51,6 +53,7 @@ pub(crate) struct RoleOutput {
     pub cost_usd: Option<f64>,
     /// The role's final message, or why it failed.
     pub detail: String,
+    pub public: PublicText,
 }
 
 impl RoleOutput {
@@ -59,6 +62,16 @@ impl RoleOutput {
             effects: Err(fault),
             cost_usd: None,
             detail: detail.into(),
+            public: PublicText::default(),
+        }
+    }
+
+    pub fn effects(effects: Vec<Effect>, detail: String) -> Self {
+        Self {
+            effects: Ok(effects),
+            cost_usd: None,
+            detail,
+            public: PublicText::default(),
         }
     }
 }
@@ -76,6 +89,15 @@ impl Role {
         self.manifest
             .intent(intent)
             .map_or(&[], |spec| &spec.permitted_effects)
+    }
+
+    /// Whether it settles the contested findings in `category`.
+    pub fn adjudicates(&self, category: Category) -> bool {
+        self.manifest.kind.is_binding()
+            && self.manifest.owns.contains(&category)
+            && self
+                .permits(Intent::AdjudicateFindings)
+                .contains(&Permit::SubmitReview)
     }
 
     /// Whether it reviews a change to `paths`.
@@ -123,7 +145,11 @@ pub(crate) fn load_roles(
             .manifest
             .as_ref()
             .map(|place| read_table(repo, base, place, DocumentKind::Role));
-        roles.push(assemble(&name, table, manifest.transpose()?).map_err(refuse)?);
+        let role = assemble(&name, table, manifest.transpose()?).map_err(refuse)?;
+        if let Some(rule) = broken_reference(repo, base, &role, &roles)? {
+            return Err(refuse(&rule));
+        }
+        roles.push(role);
     }
     for (name, table) in own {
         let refuse = |rule: &str| {
@@ -151,6 +177,43 @@ pub(crate) fn load_roles(
         });
     }
     Ok(roles)
+}
+
+/// What the role's manifest names that does not exist, or that one of the `others` has already.
+fn broken_reference(
+    repo: &Repo,
+    base: &BaseConfig,
+    role: &Role,
+    others: &[Role],
+) -> Result<Option<String>> {
+    for category in &role.manifest.owns {
+        if let Some(other) = others
+            .iter()
+            .find(|other| other.manifest.owns.contains(category))
+        {
+            return Ok(Some(format!(
+                "a category has one owner, and {} owns {category} too",
+                other.name()
+            )));
+        }
+    }
+    for intent in &role.manifest.intents {
+        let class = &intent.budget_class;
+        if !base.drive().budgets.contains_key(class) && class.as_str().parse::<RoleKind>().is_err()
+        {
+            return Ok(Some(format!(
+                "its budget class {class} is not in [drive.budgets]"
+            )));
+        }
+        if let Some(path) = role.cases_file(intent)
+            && let (label, None) = base_config::base_text(repo, base, &path)?
+        {
+            return Ok(Some(format!(
+                "its manifest names an eval set, and there is no {label}"
+            )));
+        }
+    }
+    Ok(None)
 }
 
 fn assemble(
@@ -214,7 +277,13 @@ fn built_in_manifest(name: &RoleName, is_council: bool) -> kinds::Role {
     } else {
         (
             RoleKind::Author,
-            &[Intent::Implement, Intent::FixChecks, Intent::FixFindings],
+            &[
+                Intent::Implement,
+                Intent::FixChecks,
+                Intent::FixFindings,
+                Intent::ResolveConflicts,
+                Intent::Revise,
+            ],
             vec![Permit::Commit, Permit::Comment],
         )
     };

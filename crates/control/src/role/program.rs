@@ -21,6 +21,7 @@ use belay_records::internal::control::{Effect, Fault, RoleResult, Task};
 use belay_records::internal::{FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES, control as kinds};
 use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, mark_as_belay_text};
 
+use super::prompt::PublicText;
 use super::{Program, RoleOutput};
 
 /// The environment variable that holds the role's name in a role's process.
@@ -117,6 +118,11 @@ impl Program {
                 .map_or_else(|| output.reply.clone(), Err),
             None => Ok(last_lines(stdout.as_bytes())),
         };
+        let public = PublicText::of(if output.is_some() {
+            text.as_deref().unwrap_or_default()
+        } else {
+            &stdout
+        });
         let killed = Exit::Signal(15);
         let (exit, returned) = match (ending, text) {
             (Ending::Interrupted, _) => (killed, RoleOutput::fault(Fault::Interrupted, "")),
@@ -159,6 +165,7 @@ impl Program {
             exit,
             RoleOutput {
                 cost_usd,
+                public,
                 ..returned
             },
         ))
@@ -244,11 +251,7 @@ fn read_result(path: &Path, task: &Task, message: String) -> RoleOutput {
         |why: &dyn std::fmt::Display| RoleOutput::fault(Fault::ResultInvalid, why.to_string());
     let result = match path.symlink_metadata() {
         Err(_) if task.intent.edits() => {
-            return RoleOutput {
-                effects: Ok(Vec::new()),
-                cost_usd: None,
-                detail: message,
-            };
+            return RoleOutput::effects(Vec::new(), message);
         }
         Err(_) => return invalid(&"it wrote nothing to $BELAY_RESULT"),
         Ok(meta) if !meta.is_file() || meta.len() > RESULT_LIMIT => {
@@ -278,11 +281,7 @@ fn read_result(path: &Path, task: &Task, message: String) -> RoleOutput {
     } else if !task.intent.edits() && !result.effects.iter().any(is_review) {
         invalid(&"its Result has no submit_review")
     } else {
-        RoleOutput {
-            effects: Ok(result.effects),
-            cost_usd: None,
-            detail: message,
-        }
+        RoleOutput::effects(result.effects, message)
     };
     RoleOutput {
         cost_usd: result.cost_usd,

@@ -97,6 +97,7 @@ impl TeamRow {
             branch: None,
             task_dir: None,
             is_on_other_branch: false,
+            base: None,
             last_job: None,
             run: None,
             history: ItemHistory::default(),

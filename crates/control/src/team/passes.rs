@@ -117,7 +117,7 @@ pub(crate) fn after_pass(
     leased
         .iter()
         .filter_map(|row| row.on_forge())
-        .for_each(|forge_item| controller.forge_cache.touch(forge_item));
+        .for_each(|forge_item| controller.forge_cache.touch(forge_item.source.number));
     Ok(has_moved || !leased.is_empty())
 }
 

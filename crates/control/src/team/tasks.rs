@@ -136,7 +136,10 @@ fn share_unlisted_tasks(controller: &Controller) -> Result<()> {
 /// The shared tasks that are open in a worktree here.
 pub(super) fn own_tasks(repo: &Repo) -> Result<Vec<Slug>> {
     let mut tasks = Vec::new();
-    for open in overview::open_runs(repo)? {
+    for open in overview::open_runs(repo)?
+        .into_iter()
+        .filter(|open| !open.is_unmerged)
+    {
         tasks.extend(
             ItemHistory::of(repo, &open.run)?
                 .is_shared

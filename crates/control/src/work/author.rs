@@ -7,6 +7,7 @@ use belay_evidence::freshness::CheckState;
 use belay_evidence::receipt;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::overview;
+use belay_history::redaction::text_screen::TextScreen;
 use belay_records::internal::control::{ContentId, Effect, Fault, Intent, Permit, RoleName, Token};
 use belay_records::internal::text::{list, list_within, one_line};
 use belay_review::round;
@@ -14,14 +15,15 @@ use belay_runs::hook::messages;
 use belay_runs::recorder::Recorder;
 use belay_runs::resume;
 
+use super::outside::OutsideEdits;
 use super::{Job, JobAdmission, JobChange, JobOutput};
 use crate::facts::FactsReader;
-use crate::history::submissions;
+use crate::history::{Entry, submissions};
 use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
 use crate::role::{Role, RoleBackend, RoleOutput, council};
-use crate::{Result, run_evidence, secret_check};
+use crate::{Result, adjudication, base, commit, run_evidence, secret_check};
 
 const SUBJECT_LIMIT: usize = 72;
 
@@ -56,9 +58,18 @@ impl Job<'_> {
                 run_evidence::current_fingerprint(repo, &item.run, self.item.baseline)?
                     .content(|_| true);
         }
+        
+        if start.intent == Intent::ResolveConflicts
+            && !base::is_merging(repo, self.history)
+            && base::marked_files(repo, self.history).is_empty()
+        {
+            base::begin_merge(item)?;
+            content_before = run_evidence::current_fingerprint(repo, &item.run, item.baseline)?
+                .content(|_| true);
+        }
         let assignment = Assignment {
             task: self.task(role, admitted),
-            prompt: &self.briefing(start.intent)?.prompt(start.intent),
+            prompt: &self.briefing(admitted)?.prompt(start.intent),
             diff: None,
             dir: repo.root(),
             timeout: item.settings.timeout(),
@@ -66,8 +77,21 @@ impl Job<'_> {
         let argv = [role.name().as_str(), start.intent.as_str()].map(OsString::from);
         // Only the last step must succeed, since it also records what a failed step missed.
         let (recorder, _) = Recorder::begin(repo, None, &argv, |_| {})?;
+        let outside = OutsideEdits::watch(repo).filter(|_| self.history.is_task());
         let (exit, mut returned) = program.run(assignment, &mut cancel);
         recorder.finish(exit, Rc::new(()))?;
+        if let Some(paths) = outside.and_then(OutsideEdits::paths) {
+            item.record(&Entry::EditedOutside { paths })?;
+        }
+        let marked = base::marked_files(repo, &item.history()?);
+        if returned.effects.is_ok() && !marked.is_empty() {
+            returned.effects = Err(Fault::RoleFailed);
+            returned.detail = format!(
+                "it left conflict markers in {}. {}",
+                list(&marked),
+                returned.detail
+            );
+        }
         let taken_back = secret_check::uncommit(repo, &item.run, self.history)?;
         let remaining = secret_check::find(repo, &item.run, self.history)?;
         if !remaining.is_empty() {
@@ -88,14 +112,24 @@ impl Job<'_> {
         let is_idle = fingerprint.content(|_| true) == content_before && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
+        // A new message may be all that a refused commit needs.
+        let is_refused = commit::refusal_of(self.history, start.content).is_some()
+            && start.intent == Intent::FixChecks;
+        let given = returned.public.commit_message.take();
         if let Ok(effects) = &mut returned.effects
             && effects.is_empty()
             && may_commit
-            && !is_idle
+            && (!is_idle || is_refused && given.is_some())
         {
+            let body = match given {
+                Some(message) if is_refused => message,
+                _ if base::is_merging(repo, &item.history()?) => base::merge_message(repo)?,
+                Some(message) => message,
+                None => commit::from_template(item, &self.commit_subject(start.intent)?),
+            };
             effects.push(Effect::Commit {
                 id: Token::from_text("commit"),
-                body: self.commit_message(start.intent)?,
+                body,
             });
         }
         let change = JobChange {
@@ -105,14 +139,16 @@ impl Job<'_> {
         Ok((returned, Some(change)))
     }
 
-    /// The message for an author's commit. A task's text is a prompt, so none of it is used, but an
-    /// issue's title is public already.
-    fn commit_message(&self, intent: Intent) -> Result<String> {
+    /// The subject of a commit for which the author gave no message. A task's text is a prompt, so
+    /// none of it is used, but an issue's title is public already.
+    fn commit_subject(&self, intent: Intent) -> Result<String> {
         let goal = self.goal().unwrap_or_default();
         let name = self.item.slug().as_str();
         Ok(match intent {
             Intent::FixChecks => "Make the checks pass".to_owned(),
             Intent::FixFindings => "Mend what the review found".to_owned(),
+            Intent::ResolveConflicts => "Resolve the conflicts".to_owned(),
+            Intent::Revise => "Make the requested changes".to_owned(),
             // Only the title: the body is untrusted, and a forge acts on keywords in commits.
             _ if self.history.origin().is_some() => one_line(
                 goal.trim().lines().next().unwrap_or_default(),
@@ -131,7 +167,7 @@ impl Job<'_> {
         })
     }
 
-    fn briefing(&self, intent: Intent) -> Result<Briefing> {
+    fn briefing(&self, admitted: &JobAdmission) -> Result<Briefing> {
         let repo = &self.item.repo;
         let history = self.history;
         let is_fresh_start = history.is_task() && history.jobs.len() == 1;
@@ -150,10 +186,23 @@ impl Job<'_> {
                 .transpose()?
                 .map(|resume| messages::without_commands(&resume.brief).to_string()),
             is_continued: !history.continued().is_empty(),
+            is_published: history.is_task(),
             ..Briefing::default()
         };
-        match intent {
-            Intent::FixChecks => self.add_failures(&mut briefing)?,
+        for request in &history.requests {
+            if admitted.start.about.contains(&request.id) {
+                briefing.requests.push(request.text.clone());
+            } else {
+                briefing.earlier_requests.push(request.text.clone());
+            }
+        }
+        match admitted.start.intent {
+            Intent::FixChecks => self.add_failures(admitted, &mut briefing)?,
+            Intent::ResolveConflicts => {
+                let merge = self.item.history()?.merge;
+                let conflicts = merge.iter().flat_map(|merge| merge.conflicts());
+                briefing.conflicts = conflicts.map(|path| path.to_string()).collect();
+            }
             Intent::FixFindings => self.add_findings(&mut briefing)?,
             _ => {}
         }
@@ -162,8 +211,18 @@ impl Job<'_> {
 
     /// Adds the output of each failed check. Stale failures count too, since an interrupted fix has
     /// edited the files that they failed on.
-    fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
+    fn add_failures(&self, admitted: &JobAdmission, briefing: &mut Briefing) -> Result<()> {
         let repo = &self.item.repo;
+        let screen = TextScreen::new(repo)?;
+        let of_ci = admitted
+            .ci_failures
+            .iter()
+            .map(|(name, log)| (name.clone(), screen.redact(log)));
+        briefing.failures.extend(of_ci);
+        let refused = commit::refusal_of(self.history, admitted.start.content);
+        briefing
+            .failures
+            .extend(refused.map(|refused| (commit::CHECK.to_owned(), commit::for_author(refused))));
         let found = secret_check::find(repo, &self.item.run, self.history)?;
         if !found.is_empty() {
             let failure = (
@@ -204,10 +263,19 @@ impl Job<'_> {
             ..
         } = self.item;
         let evidence = run_evidence::read(repo, run, None, self.item.baseline)?;
+        let reader = FactsReader {
+            repo,
+            run,
+            history: self.history,
+            settings,
+        };
         if let Some(review) = &evidence.review {
-            briefing
+            let dismissed = adjudication::dismissed(&reader, &evidence)?;
+            let standing = review
                 .findings
-                .extend(review.findings.iter().map(council::finding));
+                .iter()
+                .filter(|finding| !dismissed.contains(&council::id_of(finding)));
+            briefing.findings.extend(standing.map(council::finding));
             let manifest = review
                 .id
                 .as_ref()
@@ -217,12 +285,6 @@ impl Job<'_> {
                 .summaries
                 .extend(manifest.and_then(|manifest| Some(manifest.verdict?.chair?.synthesis)));
         }
-        let reader = FactsReader {
-            repo,
-            run,
-            history: self.history,
-            settings,
-        };
         let submissions = submissions(repo, run)?;
         let reviewers = settings
             .roles

@@ -2,26 +2,29 @@
 
 mod author;
 mod checks;
+mod outside;
 mod review;
 
 use belay_evidence::check;
+use belay_history::overview;
 use belay_history::redaction::text_screen::TextScreen;
 use belay_records::Digest;
 use belay_records::internal::control as kinds;
 use belay_records::internal::control::{
     Act, Effect, Evidence, Fault, Item, Outcome, Release, RoleResult, Tag, Task,
 };
+use belay_records::internal::text::list;
 use belay_review::change::DiffFingerprint;
 use belay_review::cost;
 use belay_store::Durability;
+use belay_worktree::Merger;
 
 use crate::cancel::CancelWatcher;
 use crate::facts::FactsReader;
 use crate::history::{Entry, ItemHistory, JobEnd, JobStart, Submission};
 use crate::item::{OpenItem, current_time};
 use crate::role::{Role, RoleBackend, RoleOutput};
-use crate::secret_check::commit_screened;
-use crate::{Error, Result};
+use crate::{Error, Result, base, commit};
 
 /// One job or act in progress.
 pub(crate) struct Job<'a> {
@@ -37,6 +40,8 @@ pub(crate) struct JobAdmission {
     pub name: Item,
     pub money_left_usd: f64,
     pub may_use_found_models: bool,
+    /// The name of each status that has failed on the forge, with what the forge says of it.
+    pub ci_failures: Vec<(String, String)>,
 }
 
 impl Job<'_> {
@@ -91,6 +96,10 @@ impl Job<'_> {
         for effect in &mut effects {
             redact(&screen, effect);
         }
+        let summary = returned
+            .public
+            .summary
+            .map(|summary| screen.redact(&summary));
         let result = RoleResult {
             schema: Tag,
             run: job_id,
@@ -108,6 +117,9 @@ impl Job<'_> {
                     is_idle: change.is_idle,
                 },
             )?;
+            if let Some(public_summary) = summary.filter(|_| !change.is_idle) {
+                tx.append(item.run.id, &Entry::Summarized { public_summary })?;
+            }
             tx.append(item.run.id, &Entry::Returned { cost_usd, detail })
         })?;
         item.apply()
@@ -128,10 +140,9 @@ impl Job<'_> {
                 .to_owned()
             }),
             Act::Commit => {
-                let message = "Commit what was left uncommitted";
-                commit_screened(repo, &item.run, self.history, message)
-                    .map(|_| "committed".to_owned())
+                commit::commit_leftovers(item, self.history).map(|_| "committed".to_owned())
             }
+            Act::MergeBase => self.merge_base(),
             Act::RunChecks
                 if self.needs_setting_up()
                     && let Some(why) = self.set_up()? =>
@@ -160,7 +171,9 @@ impl Job<'_> {
             }
         });
         let content = after.map_or(before, |after| after.content);
-        let is_done = has_worked && content == before || self.cancel.should_stop();
+        // A merge may change the files, and still be no repeat of the one before.
+        let is_done =
+            has_worked && (content == before || act == Act::MergeBase) || self.cancel.should_stop();
         let message = item.detail(&outcome.unwrap_or_else(|error| error.to_string()))?;
         let detail = if has_worked {
             String::new()
@@ -173,6 +186,27 @@ impl Job<'_> {
             detail,
         })?;
         Ok(message)
+    }
+
+    /// Merges the default branch in, and commits that unless it has a conflict.
+    fn merge_base(&self) -> Result<String> {
+        let item = self.item;
+        let name = base::name(&item.repo);
+        let conflicts = base::begin_merge(item)?;
+        if !conflicts.is_empty() {
+            return Ok(format!("it conflicts with {name} in {}", list(&conflicts)));
+        }
+        if self.history.origin().is_some() && self.history.author.is_none() {
+            // Belay pushes nothing to this pull request, so the merge stays in its worktree.
+            Merger::of(&item.repo.worktree).conclude_for_trial()?;
+        } else {
+            // The hooks may need what `setup` makes. If that fails, the checks will say so.
+            if self.history.is_task() {
+                self.set_up()?;
+            }
+            commit::commit(item, &base::merge_message(&item.repo)?, &[])?;
+        }
+        Ok(format!("merged {name} in"))
     }
 
     fn needs_setting_up(&self) -> bool {
@@ -208,6 +242,28 @@ impl Job<'_> {
     /// The goal from the task's terms, which its author cannot rewrite.
     fn goal(&self) -> Option<String> {
         self.history.terms.as_ref().map(|terms| terms.goal.clone())
+    }
+
+    /// The goal that a review judges the change by, with the changes that people have asked for since.
+    fn goal_for_review(&self) -> Result<Option<String>> {
+        let requests = Vec::from_iter(
+            self.history
+                .requests
+                .iter()
+                .map(|request| request.text.as_str()),
+        );
+        let goal = self.goal().map_or_else(
+            || overview::title(&self.item.repo, &self.item.run),
+            |goal| Ok(Some(goal)),
+        )?;
+        if requests.is_empty() {
+            return Ok(goal);
+        }
+        Ok(Some(format!(
+            "{}\n\nA maintainer has since asked for these changes:\n\n{}",
+            goal.unwrap_or_default(),
+            requests.join("\n\n")
+        )))
     }
 }
 

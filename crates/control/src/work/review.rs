@@ -1,7 +1,6 @@
 //! Running a reviewer's job, which judges the item's change and never sees its worktree.
 
-use belay_history::overview;
-use belay_records::internal::control::{Effect, Fault};
+use belay_records::internal::control::{Effect, Fault, Intent};
 use belay_records::internal::text::fenced;
 use belay_review::hold::ReviewOptions;
 use belay_review::prepare::PreparedReview;
@@ -43,11 +42,10 @@ impl Job<'_> {
         let mut cancel = self.cancel;
         let (copy, diff) =
             task_worktree::copy_for_reading(&item.repo, &item.run, self.item.baseline)?;
-        let goal = self.goal().map_or_else(
-            || overview::title(&item.repo, &item.run),
-            |goal| Ok(Some(goal)),
-        )?;
-        let prompt = prompt::for_reviewer(goal.as_deref(), &diff) + &self.earlier_findings(role)?;
+        let findings = self
+            .contested_findings(admitted)?
+            .map_or_else(|| self.earlier_findings(role), Ok)?;
+        let prompt = prompt::for_reviewer(self.goal_for_review()?.as_deref(), &diff) + &findings;
         let assignment = Assignment {
             task: self.task(role, admitted),
             prompt: &prompt,
@@ -56,6 +54,21 @@ impl Job<'_> {
             timeout: item.settings.timeout(),
         };
         Ok(program.run(assignment, &mut cancel).1)
+    }
+
+    /// The prompt's section on the findings that an owner is to settle, if that is its job.
+    fn contested_findings(&self, admitted: &JobAdmission) -> Result<Option<String>> {
+        if admitted.start.intent != Intent::AdjudicateFindings {
+            return Ok(None);
+        }
+        let item = self.item;
+        let review = run_evidence::read(&item.repo, &item.run, None, item.baseline)?.review;
+        let findings = review.iter().flat_map(|review| &review.findings);
+        let contested =
+            findings.filter(|finding| admitted.start.about.contains(&council::id_of(finding)));
+        Ok(Some(prompt::for_owner(&Vec::from_iter(
+            contested.map(council::finding),
+        ))))
     }
 
     /// The prompt's section on the role's earlier findings. A program's review replaces its last
@@ -77,15 +90,13 @@ impl Job<'_> {
                 .find(|it| it.review.role == *role.name())
                 .map(|it| &it.findings),
         };
-        let lines = findings.into_iter().flatten().map(serde_json::to_string);
-        let lines = lines.collect::<serde_json::Result<Vec<_>>>()?;
-        if lines.is_empty() {
+        let Some(findings) = findings.filter(|findings| !findings.is_empty()) else {
             return Ok(String::new());
-        }
+        };
         let request = include_str!("../../prompts/review-earlier.md");
         Ok(format!(
             "{request}\n{}",
-            fenced("earlier", &lines.join("\n"))
+            fenced("earlier", &prompt::json_lines(findings))
         ))
     }
 
@@ -94,10 +105,17 @@ impl Job<'_> {
         let (prepared, paid_usd) = match self.unfinished_round(admitted) {
             Some(unfinished) => unfinished,
             None => {
+                // Without a task or a request, the review finds the run's goal as `belay review` does.
+                let is_given = self.goal().is_some() || !self.history.requests.is_empty();
+                let goal = self.goal_for_review()?.filter(|_| is_given);
+                let goal = goal
+                    .into_iter()
+                    .chain(self.contested_findings(admitted)?)
+                    .reduce(|goal, contested| format!("{goal}\n\n{contested}"));
                 let request = council::request(
                     role,
                     ReviewSubject::Change { base: None },
-                    self.goal(),
+                    goal,
                     self.task(role, admitted).max_cost_usd,
                     self.item.baseline,
                 );

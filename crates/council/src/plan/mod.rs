@@ -95,11 +95,19 @@ impl Plan {
             cache: request.cache,
             catalogues: BTreeMap::new(),
         };
+        let mut bench = request
+            .members(&choices)
+            .and_then(|members| Bench::new(&members, &choices, &mut resolver));
+        if let Err(Error::NoModel { is_configured, .. }) = &mut bench {
+            *is_configured = choices.models.is_some()
+                || choices.council.is_some()
+                || !request.roster.models.is_empty();
+        }
         let Bench {
             seats,
             mut models,
             dropped,
-        } = Bench::new(&request.members(&choices)?, &choices, &mut resolver)?;
+        } = bench?;
 
         if let Some(chair) = choices
             .chair

@@ -74,14 +74,24 @@ impl<G: Gateway> Round<'_, G> {
         if let Some(call) = self.finished.get(id) {
             return Ok(call.outcome.clone());
         }
-        let model = &self.capped_model(id, prompt)?;
-        let reserved = model.worst_case(prompt);
-        let reservation = self.budget.borrow_mut().reserve(reserved);
+        let (model, reserved, reservation) = loop {
+            let model = self.capped_model(id, prompt)?;
+            let reserved = model.worst_case(prompt);
+            let reservation = self.budget.borrow_mut().reserve(reserved);
+            if reservation.is_ok() || !self.budget.borrow().may_fit_later(reserved) {
+                break (model, reserved, reservation);
+            }
+            // A call mostly costs far less than it has reserved, so wait for one to end.
+            self.report(id, Activity::Waiting);
+            self.released.notified().await;
+        };
+        let model = &model;
         let exchange = match reservation {
             Err(left) => Exchange::unpaid(over_budget(reserved, left)),
             Ok(()) => {
                 let exchange = self.send(id, model, prompt, reserved).await?;
                 self.budget.borrow_mut().release(reserved);
+                self.released.notify_waiters();
                 exchange
             }
         };

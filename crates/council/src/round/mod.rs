@@ -51,6 +51,8 @@ struct Round<'a, G> {
     earlier: Option<Manifest>,
     manifest: RefCell<Manifest>,
     budget: RefCell<Budget>,
+    /// Wakes the calls that wait for a reservation, when another has ended.
+    released: tokio::sync::Notify,
     /// The calls whose replies reached their output cap.
     cut_off: RefCell<Vec<CallId>>,
     /// Whether servers stay up between stages.
@@ -76,6 +78,7 @@ async fn run_round(context: RoundContext<'_>, gateway: &impl Gateway) -> Result<
         earlier: context.log.manifest()?,
         manifest: Manifest::new(context.plan, context.dossier).into(),
         cut_off: RefCell::default(),
+        released: tokio::sync::Notify::new(),
         shares_servers: Cell::new(true),
         context,
         gateway,

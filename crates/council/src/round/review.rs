@@ -5,6 +5,7 @@ use futures_util::future::try_join_all;
 use super::Round;
 use super::call::over_budget;
 use super::wave::{Answers, Question};
+use crate::money::Tokens;
 use crate::prompt::{Prompt, anonymous, prompt, role};
 use crate::provider::Gateway;
 use crate::reply::schema::Schema;
@@ -151,16 +152,26 @@ impl<'a, G: Gateway> Round<'a, G> {
         for question in questions {
             let model = self.model(&question.seat.alias())?;
             let parts = self.parts(question)?;
+            // Seats take turns, so all their prompts must fit, but only one longest reply.
             let needed = || {
-                parts
-                    .iter()
-                    .map(|part| model.worst_case(&(question.compose)(part)))
-                    .sum::<Usd>()
+                let prompts = parts.iter().map(|part| (question.compose)(part));
+                let cost = |tokens| model.price.map_or(Usd::ZERO, |price| price.of(tokens));
+                let input = prompts
+                    .map(|prompt| cost(prompt.worst_case(0)))
+                    .sum::<Usd>();
+                (
+                    input,
+                    input
+                        + cost(Tokens {
+                            input: 0,
+                            output: model.max_output.into(),
+                        }),
+                )
             };
             admitted.push(match left.as_mut().map(|left| (needed(), left)) {
-                Some((needed, left)) if needed > *left => Err(over_budget(needed, *left)),
-                Some((needed, left)) => {
-                    *left = *left - needed;
+                Some(((_, worst), left)) if worst > *left => Err(over_budget(worst, *left)),
+                Some(((input, _), left)) => {
+                    *left = *left - input;
                     Ok(parts)
                 }
                 None => Ok(parts),

@@ -9,7 +9,7 @@ use belay_history::pinned_step::{self, PinnedStep};
 use belay_history::repo::Repo;
 use belay_history::step::Cause;
 use belay_history::steps;
-use belay_records::RouteKind;
+
 use belay_records::internal::text;
 use belay_worktree::{Entry, FolderWatch, RepoPath, RewriteWatch};
 
@@ -149,7 +149,7 @@ pub(super) fn execute(
 
     let (output, cut) = output.finish(repo.store())?;
     let new_receipt = NewReceipt {
-        kind: RouteKind::EvaluateTest,
+        kind: listener.route(),
         inputs: InputsDocument::new(repo, check, &before.pinned, inputs)?,
         result,
         output: Some(output),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use belay_history::step::Exit;
 use belay_platform::{ProcessGroup, wait_for_input};
+use belay_records::RouteKind;
 
 const TICK: Duration = Duration::from_millis(20);
 
@@ -20,6 +21,10 @@ pub trait Listener {
     /// The timeout for a check that has none of its own.
     fn timeout(&self) -> Option<Duration> {
         None
+    }
+    /// How the check was asked for.
+    fn route(&self) -> RouteKind {
+        RouteKind::EvaluateTest
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod blobs;
 pub mod foreign;
+pub mod kept;
 pub mod policy;
 pub mod replay;
 
@@ -11,7 +12,7 @@ use belay_history::config::checks::{Check, CheckName};
 use belay_history::repo::Repo;
 use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
 use belay_records::internal::text::list_within;
-use belay_records::{ArtifactRef, Indicator, Indicators, Receipt, RouteKind};
+use belay_records::{ArtifactRef, Indicator, Indicators, Receipt};
 use belay_worktree::Snapshot;
 use serde_json::Value;
 
@@ -98,7 +99,7 @@ impl ReceiptWithArtifacts {
     /// The declared check that the receipt names.
     pub fn check(&self) -> Option<CheckName> {
         let route = &self.receipt.route;
-        if route.kind != RouteKind::EvaluateTest {
+        if !receipt::is_check_route(route.kind) {
             return None;
         }
         route.more.get("check")?.as_str()?.parse().ok()

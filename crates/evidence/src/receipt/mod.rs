@@ -88,9 +88,13 @@ impl JournalEntry for StoredReceipt {
 }
 
 impl StoredReceipt {
+    /// Whether it is the result of a check, however that was asked for.
+    pub fn is_of_check(&self) -> bool {
+        is_check_route(self.receipt.route.kind)
+    }
+
     /// Its key in the store. `pinned` is the digest of its inputs, if all are pinned.
     pub fn key(&self, pinned: Option<Digest>) -> ReceiptKey<'_> {
-        let is_check = self.receipt.route.kind == RouteKind::EvaluateTest;
         let output = self
             .receipt
             .artifacts
@@ -105,7 +109,7 @@ impl StoredReceipt {
                 output: None,
             };
         }
-        if !is_check {
+        if !self.is_of_check() {
             return ReceiptKey {
                 id,
                 check: None,
@@ -120,6 +124,10 @@ impl StoredReceipt {
             output,
         }
     }
+}
+
+pub(crate) fn is_check_route(kind: RouteKind) -> bool {
+    matches!(kind, RouteKind::EvaluateTest | RouteKind::Mcp)
 }
 
 fn object(value: Value) -> Map<String, Value> {
@@ -272,7 +280,7 @@ pub(crate) fn store_with(
         },
     };
     details.add_to(&mut result);
-    if kind == RouteKind::EvaluateTest || source == Source::Baseline {
+    if stored.is_of_check() || source == Source::Baseline {
         // A damaged earlier result must not cost this one its receipt. Readers compare again.
         stored.summary.comparison =
             test_history::compare_and_store(repo, run, &stored, &result).unwrap_or_default();

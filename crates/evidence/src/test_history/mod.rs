@@ -10,6 +10,8 @@ mod edits;
 pub(crate) mod ids;
 pub mod one_test;
 
+use std::collections::BTreeSet;
+
 use belay_history::config::checks::Check;
 use belay_history::repo::Repo;
 use belay_history::steps;
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use self::changes::{Loss, LossKind, TestChanges};
 use self::compare::{Comparer, Comparison, Execution};
 pub(crate) use self::difference::is_load_error;
+use self::edits::Edits;
 use crate::receipt::documents::{Outcome, ResultDocument};
 use crate::receipt::{self, Source, StoredReceipt};
 use crate::{Result, baseline};
@@ -278,4 +281,15 @@ pub fn changes_then(repo: &Repo, stored: &StoredReceipt) -> Result<Option<TestCh
         .as_ref()
         .filter(|own| own.of == stored.receipt.run_id);
     Ok(load(repo, own)?.map(|comparison| comparison.changes))
+}
+
+/// The ids of the tests that the run has added to the source of its checks, up to its last step.
+pub fn added_tests(repo: &Repo, run: &Run) -> Result<Vec<String>> {
+    let last = steps::last_step(repo, run)?.number;
+    let mut ids = BTreeSet::new();
+    for check in repo.config.declared() {
+        let edits = Edits::between(repo, run, &check, 1, last);
+        ids.extend(edits.added.all.iter().map(|test| test.id(&edits.go_module)));
+    }
+    Ok(Vec::from_iter(ids))
 }

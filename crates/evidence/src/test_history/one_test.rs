@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use belay_history::repo::Repo;
-use belay_records::{ReceiptId, RouteKind, codes};
+use belay_records::{ReceiptId, codes};
 use belay_store::Run;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -69,10 +69,7 @@ pub fn normalized(wanted: &str) -> String {
 pub fn history_of(repo: &Repo, run: &Run, wanted: &str) -> Result<TestLookup> {
     let wanted = &normalized(wanted);
     let mut receipts: Vec<StoredReceipt> = repo.store().last_entries(run.id, RECEIPTS_READ)?;
-    receipts.retain(|stored| {
-        stored.receipt.route.kind == RouteKind::EvaluateTest
-            || stored.summary.source == Source::Baseline
-    });
+    receipts.retain(|stored| stored.is_of_check() || stored.summary.source == Source::Baseline);
     receipts.sort_by_key(|stored| (stored.summary.step, stored.summary.at));
     // Each receipt, with only the tests and losses that the name fits.
     let mut found = Vec::new();

@@ -92,6 +92,18 @@ impl Api {
         })
     }
 
+    /// The end of a plain text, such as a log. It is not cached.
+    pub fn end_of_text(&self, path: &str, purpose: Purpose) -> Result<String> {
+        self.pause.check(&self.cache)?;
+        let reply = self.transport.end_of_download(&self.url(path)?);
+        let reply = reply
+            .map_err(|error| Error::Unreachable(failure::one_line(&error.message, self.token())))?;
+        match reply.status {
+            200 => Ok(String::from_utf8_lossy(&reply.body).into_owned()),
+            _ => Err(failure::of_reply(&reply, purpose, self.token())),
+        }
+    }
+
     /// Sends a write request. An empty reply is read as `null`.
     pub fn write<T: DeserializeOwned>(
         &self,

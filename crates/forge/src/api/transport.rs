@@ -1,4 +1,4 @@
-//! Sending one HTTP request, without ever leaving the API's origin.
+//! Sending one HTTP request. The token never leaves the API's origin.
 
 use std::error::Error;
 use std::io::Read;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use belay_records::internal::control::ForgeKind;
 use belay_records::internal::json::has_too_many_values;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, Url, redirect, retry};
 use serde_json::Value;
@@ -22,6 +22,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const IDLE_LIMIT: Duration = Duration::from_secs(2);
 const REPLY_LIMIT: u64 = 32 << 20;
 const REDIRECT_LIMIT: usize = 3;
+/// How many bytes from the end of a download are kept.
+const END_KEPT: usize = 256 << 10;
 
 pub struct Transport {
     endpoint: Endpoint,
@@ -92,16 +94,67 @@ impl Transport {
         Ok(reply)
     }
 
-    fn send_to(&self, url: &Url, request: &Request) -> Result<Reply, SendError> {
-        let client = self.client.get_or_init(|| self.connect()).as_ref();
-        let client = client.map_err(|message| SendError {
-            message: message.clone(),
+    /// Downloads `url`, and keeps only its end. GitHub redirects this to another host, with an address
+    /// that needs no token.
+    pub fn end_of_download(&self, url: &Url) -> Result<Reply, SendError> {
+        let mut response = send(self.request(Method::GET, url)?)?;
+        let location = response
+            .headers()
+            .get("location")
+            .and_then(|location| url.join(location.to_str().ok()?).ok());
+        if let Some(target) =
+            location.filter(|target| target.scheme() == "https" || self.is_own(target))
+        {
+            response = send(self.request(Method::GET, &target)?)?;
+        }
+        let mut body = Vec::new();
+        loop {
+            let read = response
+                .by_ref()
+                .take(END_KEPT as u64)
+                .read_to_end(&mut body);
+            body.drain(..body.len().saturating_sub(END_KEPT));
+            if read.map_err(|error| SendError {
+                message: root_cause(&error),
+                is_persistent: false,
+            })? == 0
+            {
+                return Ok(Reply {
+                    status: response.status().as_u16(),
+                    headers: response.headers().clone(),
+                    body,
+                });
+            }
+        }
+    }
+
+    /// Starts a request, which carries the token only if it goes to the API's own origin.
+    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, SendError> {
+        let persistent = |message: &str| SendError {
+            message: message.to_owned(),
             is_persistent: true,
-        })?;
+        };
+        let client = self.client.get_or_init(|| self.connect()).as_ref();
         // Set here, the timeout covers the whole body too, not each read of it.
-        let mut builder = client
-            .request(request.method.clone(), url.clone())
+        let builder = client
+            .map_err(|message| persistent(message))?
+            .request(method, url.clone())
             .timeout(REQUEST_TIMEOUT);
+        let Some(token) = self.endpoint.token.as_ref().filter(|_| self.is_own(url)) else {
+            return Ok(builder);
+        };
+        let scheme = match self.endpoint.kind {
+            ForgeKind::Github => "Bearer",
+            ForgeKind::Gitea => "token",
+        };
+        let mut value = HeaderValue::try_from(format!("{scheme} {token}"))
+            .map_err(|_| persistent("the token holds characters that no token has"))?;
+        value.set_sensitive(true);
+        Ok(builder.header(AUTHORIZATION, value))
+    }
+
+    fn send_to(&self, url: &Url, request: &Request) -> Result<Reply, SendError> {
+        let mut builder = self.request(request.method.clone(), url)?;
         if let Some(etag) = request
             .etag
             .and_then(|etag| HeaderValue::from_str(etag).ok())
@@ -113,24 +166,15 @@ impl Transport {
                 .header("content-type", "application/json")
                 .body(body.to_string());
         }
-        read(builder.send().map_err(|error| SendError {
-            is_persistent: error.is_connect() || error.is_timeout(),
-            message: root_cause(&error.without_url()),
-        })?)
+        read(send(builder)?)
     }
 
     fn connect(&self) -> Result<Client, String> {
-        let (scheme, accepted) = match self.endpoint.kind {
-            ForgeKind::Github => ("Bearer", "application/vnd.github+json"),
-            ForgeKind::Gitea => ("token", "application/json"),
+        let accepted = match self.endpoint.kind {
+            ForgeKind::Github => "application/vnd.github+json",
+            ForgeKind::Gitea => "application/json",
         };
-        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accepted))]);
-        if let Some(token) = &self.endpoint.token {
-            let mut value = HeaderValue::try_from(format!("{scheme} {token}"))
-                .map_err(|_| "the token holds characters that no token has")?;
-            value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
-        }
+        let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accepted))]);
         belay_platform::install_tls_provider();
         let mut builder = Client::builder()
             .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
@@ -178,6 +222,13 @@ impl Reply {
         let parts = parts.filter_map(|part| part["message"].as_str().or(part.as_str()));
         parts.collect::<Vec<_>>().join(": ")
     }
+}
+
+fn send(builder: RequestBuilder) -> Result<Response, SendError> {
+    builder.send().map_err(|error| SendError {
+        is_persistent: error.is_connect() || error.is_timeout(),
+        message: root_cause(&error.without_url()),
+    })
 }
 
 fn read(response: Response) -> Result<Reply, SendError> {

@@ -18,6 +18,25 @@ pub struct CheckRun {
     pub status: String,
     pub conclusion: Option<String>,
     check_suite: Option<Suite>,
+    output: Option<Output>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    title: Option<String>,
+    summary: Option<String>,
+    text: Option<String>,
+}
+
+impl CheckRun {
+    /// What the app that ran it has reported.
+    pub fn description(&self) -> String {
+        let parts = self
+            .output
+            .iter()
+            .flat_map(|output| [&output.title, &output.summary, &output.text]);
+        Vec::from_iter(parts.flatten().map(String::as_str)).join("\n")
+    }
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,7 @@
 mod accounts;
 mod branches;
 mod check_runs;
+mod job_logs;
 mod labels;
 mod merge;
 mod reviews;
@@ -16,13 +17,13 @@ use std::path::Path;
 use belay_records::internal::control::{ForgeKind, MergeMethod, StatusState};
 use jiff::Timestamp;
 use reqwest::Method;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
 use crate::api::{Api, List, Paging, Purpose, segment};
 use crate::{
-    Comment, Dated, Endpoint, Error, Forge, Issue, Listing, NewPull, NewReview, Pull, RepoName,
-    Result, Review, Since, Status, Thread,
+    Comment, Dated, Endpoint, Error, Forge, InlineComment, Issue, JobLog, Listing, NewPull,
+    NewReview, Pull, RepoName, Result, Review, Since, Status, Thread,
 };
 
 pub struct Client {
@@ -154,6 +155,23 @@ impl Forge for Client {
         reviews::submitted(self, number, since)
     }
 
+    fn inline_comments(
+        &self,
+        number: u64,
+        review: u64,
+        since: Since,
+    ) -> Result<Dated<Vec<InlineComment>>> {
+        reviews::inline_comments(self, number, review, since)
+    }
+
+    fn failed_job_logs(
+        &self,
+        commit: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<JobLog>> {
+        job_logs::of_failed(self, commit, is_wanted)
+    }
+
     fn statuses(&self, commit: &str, since: Since) -> Result<Dated<Vec<Status>>> {
         statuses::latest(self, commit, since)
     }
@@ -190,6 +208,20 @@ impl Forge for Client {
             self.api
                 .write(Method::POST, &self.path("pulls"), Some(&body), purpose)?;
         Ok(opened.into_model(self.kind))
+    }
+
+    fn describe_pull(&self, number: u64, body: &str) -> Result<()> {
+        let path = self.path(&format!("pulls/{number}"));
+        let noun = format!("pull request #{number}");
+        let body = json!({"body": body});
+        self.api
+            .write::<IgnoredAny>(
+                Method::PATCH,
+                &path,
+                Some(&body),
+                Purpose::to("edit", &noun),
+            )
+            .map(drop)
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<Comment> {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Client, accounts, wire};
 use crate::api::{Paging, Purpose};
-use crate::{Dated, Error, NewReview, Remark, Result, Review, Since, Stance};
+use crate::{Dated, Error, InlineComment, NewReview, Remark, Result, Review, Since, Stance};
 
 #[derive(Deserialize)]
 struct ListedReview {
@@ -31,6 +31,18 @@ struct DraftComment {
     body: String,
 }
 
+#[derive(Deserialize)]
+struct ListedComment {
+    id: u64,
+    user: Option<wire::User>,
+    path: String,
+    #[serde(default)]
+    diff_hunk: String,
+    body: String,
+    /// Who has marked it as resolved. Only Gitea says so here.
+    resolver: Option<IgnoredAny>,
+}
+
 pub fn submitted(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<Review>>> {
     let mut reviews = list(client, number, since)?;
     reviews
@@ -42,6 +54,33 @@ pub fn submitted(client: &Client, number: u64, since: Since) -> Result<Dated<Vec
             .filter_map(ListedReview::if_submitted)
             .collect()
     }))
+}
+
+pub fn inline_comments(
+    client: &Client,
+    number: u64,
+    review: u64,
+    since: Since,
+) -> Result<Dated<Vec<InlineComment>>> {
+    let rest = format!("pulls/{number}/reviews/{review}/comments");
+    let noun = format!("list of inline comments on #{number}");
+    let listed: Dated<Vec<ListedComment>> = match client.kind {
+        ForgeKind::Github => client.list(&rest, &noun, Paging::Plain, since)?,
+        // Gitea sends this list whole, whichever page is asked for.
+        ForgeKind::Gitea => client
+            .api
+            .get(&client.path(&rest), since, Purpose::read(&noun))?,
+    };
+    let open = |comment: ListedComment| {
+        comment.resolver.is_none().then(|| InlineComment {
+            id: comment.id,
+            author: wire::login(comment.user),
+            path: comment.path,
+            hunk: comment.diff_hunk,
+            body: comment.body,
+        })
+    };
+    Ok(listed.map(|comments| comments.into_iter().filter_map(open).collect()))
 }
 
 pub fn submit(client: &Client, number: u64, review: &NewReview) -> Result<()> {
@@ -130,6 +169,7 @@ impl ListedReview {
         };
         let association = self.author_association.as_deref();
         Some(Review {
+            id: self.id,
             author: wire::login(self.user),
             stance,
             is_official: self.official

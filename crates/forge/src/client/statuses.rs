@@ -21,6 +21,7 @@ struct CommitStatus {
     context: String,
     #[serde(alias = "status")]
     state: String,
+    description: Option<String>,
 }
 
 pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<Status>>> {
@@ -35,9 +36,15 @@ pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<S
         mut at,
     } = client.list::<CommitStatus>(&rest, "list of statuses", paging, since)?;
     statuses.sort_by_key(|status| status.id);
-    let newest = statuses
-        .into_iter()
-        .map(|status| (status.context, evidence(&status.state)));
+    let newest = statuses.into_iter().map(|status| {
+        (
+            status.context,
+            (
+                evidence(&status.state),
+                status.description.unwrap_or_default(),
+            ),
+        )
+    });
     let mut reports = Vec::from_iter(BTreeMap::from_iter(newest));
     if client.kind == ForgeKind::Github {
         let runs = check_runs::newest(client, commit, since)?;
@@ -48,18 +55,19 @@ pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<S
                 "queued" | "in_progress" | "waiting" | "requested" | "pending" => Evidence::Missing,
                 _ => Evidence::Unreadable,
             };
-            reports.push((run.name, state));
+            let description = run.description();
+            reports.push((run.name, (state, description)));
         }
     }
     // Two workflows may each have a job of one name.
-    let mut worst = BTreeMap::new();
-    for (name, state) in reports {
-        let known = worst.entry(name).or_insert(state);
-        *known = std::cmp::max_by_key(*known, state, severity);
-    }
-    let value = worst
-        .into_iter()
-        .map(|(name, state)| Status { name, state });
+
+    reports.sort_by_key(|(_, (state, _))| severity(state));
+    let worst = BTreeMap::from_iter(reports).into_iter();
+    let value = worst.map(|(name, (state, description))| Status {
+        name,
+        state,
+        description,
+    });
     Ok(Dated {
         value: value.collect(),
         at,

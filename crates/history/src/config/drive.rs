@@ -31,6 +31,8 @@ pub struct DriveSettings {
     pub timeout: Option<Timeout>,
     /// Patterns for protected paths, in addition to the built-in ones.
     pub protected: Vec<String>,
+    /// The message of a commit for which the author gave none. It may hold `{subject}` and `{slug}`.
+    pub commit_message: Option<String>,
     pub feed: Option<RelativePath>,
     pub lifecycle: Option<RelativePath>,
 }
@@ -43,6 +45,8 @@ pub struct OwnDriveSettings {
     #[serde(deserialize_with = "ceiling")]
     pub max_cost: Option<Usd>,
     pub worktrees: Option<PathBuf>,
+    /// The shell command that `drive --watch` runs when an item begins to wait for a person.
+    pub notify: Option<String>,
 }
 
 /// One `[roles.NAME]` table.

@@ -47,6 +47,12 @@ impl Scene {
         self.forge(|forge| forge.statuses.push(check("ci", state)))
     }
 
+    /// CI has failed, and the author has found nothing to change.
+    pub fn with_ci_given_up(self) -> Self {
+        self.status(Evidence::Failed)
+            .after(1, Intent::FixChecks, Some(Fault::NoChange))
+    }
+
     /// As an empty store sees it.
     fn elsewhere(self) -> Self {
         self.with(|s| (s.facts.change, s.facts.presence) = (None, Presence::Missing))
@@ -158,7 +164,7 @@ fn the_forges_own_checks_and_people_stop_a_merge() {
         .is("queued awaiting_statuses working defer")
         .cites(&["ci"]);
     due()
-        .status(Evidence::Failed)
+        .with_ci_given_up()
         .is("addressing status_failed needs_you hold");
     due()
         .status(Evidence::Failed)
@@ -296,4 +302,50 @@ fn whatever_the_facts_nothing_is_begun_or_merged_without_its_grounds() {
         }
     }
     assert!(merges > 500, "{merges}");
+}
+
+#[test]
+fn a_failed_status_goes_to_the_author_once_the_forge_has_been_told() {
+    let failed = || pull().answered().status(Evidence::Failed);
+    failed().is("addressing status_failed failed act publish");
+    let told = || failed().forge(|forge| forge.told = Some(Reason::StatusFailed));
+    assert_eq!(told().decide().admit.unwrap().intent, Intent::FixChecks);
+    told()
+        .after(3, Intent::FixChecks, None)
+        .is("held max_rounds needs_you act publish");
+    failed()
+        .elsewhere()
+        .is("verifying not_checked_out stale act check-out");
+    // The status is of a commit that the worktree has gone beyond.
+    told()
+        .forge(|forge| forge.is_in_step = false)
+        .is("converged converged ready act publish");
+}
+
+#[test]
+fn nothing_is_merged_behind_its_base_or_with_a_request_open() {
+    let due = || pull().answered();
+    due()
+        .forge(|forge| forge.told = None)
+        .change(|change| change.is_behind = true)
+        .not_handed_over()
+        .is("verifying behind_base stale act merge-base");
+    let asked = || due().with(|s| s.facts.revisions = vec!["comment-1".parse().unwrap()]);
+    asked().is("addressing revision_due failed act publish");
+    asked()
+        .elsewhere()
+        .is("verifying not_checked_out stale act check-out");
+}
+
+#[test]
+fn replay_names_a_newer_rule_only_for_a_pass_from_before_it() {
+    let mut pass = pass_of(&[pull().with_ci_given_up()]);
+    pass.runs.clear();
+    let newer_rule = |pass: &Pass| belay_kernel::replay(pass, &Config::default())[0].newer_rule;
+    assert_eq!(newer_rule(&pass), None);
+    pass.rules = 0;
+    assert_eq!(
+        newer_rule(&pass),
+        Some(belay_kernel::NewerRule::FailedStatusGoesToAuthor)
+    );
 }

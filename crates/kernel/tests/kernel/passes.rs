@@ -57,6 +57,7 @@ fn replay_reports_a_decision_that_was_tampered_with() {
     let expected = belay_kernel::Difference {
         recorded: pass.items[2].decision.clone(),
         replayed: honest,
+        newer_rule: None,
     };
     assert_eq!(replay(&pass, &Config::default()), [expected]);
 }

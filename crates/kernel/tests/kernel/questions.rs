@@ -44,7 +44,11 @@ fn scenes_that_ask() -> Vec<Scene> {
         reviewed(Verdict::Warn),
         issue().not_handed_over(),
         pull(),
-        pull().status(Evidence::Failed),
+        pull().with_ci_given_up(),
+        facts(|facts| {
+            (facts.revisions, facts.is_revision_declined) =
+                (vec!["request-1".parse().unwrap()], true)
+        }),
         pull().forge(|forge| forge.are_changes_requested = true),
         pull().forge(|forge| (forge.is_admitted, forge.may_write) = (false, false)),
     ];

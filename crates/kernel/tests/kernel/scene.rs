@@ -45,6 +45,7 @@ pub fn review(role: &str, verdict: Option<Verdict>) -> ReviewFact {
         id: verdict.map(|_| format!("{role}-round").parse().unwrap()),
         verdict,
         required: None,
+        is_settled: false,
         findings: Vec::new(),
     }
 }
@@ -68,6 +69,8 @@ pub fn converged() -> Scene {
             lines: 30,
         },
         is_committed: true,
+        is_behind: false,
+        conflicts: Vec::new(),
         protected_paths: Vec::new(),
         approved: Vec::new(),
         checks: vec![check("test", Evidence::Passed)],
@@ -90,6 +93,9 @@ pub fn converged() -> Scene {
         is_recording_broken: false,
         is_interrupted: false,
         is_in_operation: false,
+        is_unmerged: false,
+        revisions: Vec::new(),
+        is_revision_declined: false,
         renewed_after: None,
         acts: Vec::new(),
         change: Some(change),
@@ -183,6 +189,7 @@ impl Scene {
         let id = id.parse().unwrap();
         self.council(|council| {
             council.findings.push(OpenFinding {
+                owner: None,
                 id,
                 severity,
                 category,
@@ -290,6 +297,7 @@ pub fn pass_of(scenes: &[Scene]) -> Pass {
         schema: Tag,
         pass: 1.into(),
         release: Release::own(),
+        rules: belay_kernel::RULES,
         now: now(),
         config: ConfigRef {
             digest: "0".repeat(64).parse().unwrap(),

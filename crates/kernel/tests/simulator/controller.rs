@@ -39,6 +39,7 @@ impl World {
             position,
             role: Cast::named(&role),
             intent,
+            requests: subject.requests,
             result: None,
         });
         subject.runs += 1;
@@ -129,6 +130,9 @@ impl World {
             ..
         } = subject.open_run.as_ref().unwrap();
         let is_stale = self.records[position].content_id != crate::facts::content_id(subject);
+        if intent == Intent::ResolveConflicts && !subject.is_conflicted {
+            subject.merge(self.base);
+        }
         let result = match (fault, role) {
             // An author that fails may have edited first.
             (Some(fault), Cast::Author) if dice.percent(40) => {
@@ -137,6 +141,9 @@ impl World {
             (Some(fault), _) => Err(fault),
             (None, Cast::Author) => roles::author(subject, intent, dice),
             (None, _) if is_stale => Err(Fault::ItemChanged),
+            (None, _) if intent == Intent::AdjudicateFindings => Ok(vec![Effect::Settle {
+                is_upheld: dice.percent(50),
+            }]),
             (None, _) => Ok(roles::review(subject, role, dice)),
         };
         self.survive(Crash::BeforeResult)?;
@@ -168,8 +175,12 @@ impl World {
         match act {
             Act::Apply => return self.apply(index),
             Act::RunChecks => roles::run_checks(subject, &mut self.dice),
-            Act::Commit if self.dice.percent(self.fault_chance) => {}
+            Act::Commit | Act::MergeBase if self.dice.percent(self.fault_chance) => {}
             Act::Commit => subject.committed = subject.content.id,
+            Act::MergeBase => {
+                subject.merge(self.base);
+                subject.acts.retain(|done| *done != act);
+            }
             Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => panic!("{act} of a local run"),
         }
         Ok(())
@@ -200,6 +211,15 @@ impl World {
                 }
                 Effect::Commit => subject.committed = content,
                 Effect::Comment => {}
+                Effect::Settle { is_upheld } => {
+                    for review in subject
+                        .reviews
+                        .iter_mut()
+                        .filter(|review| review.is_contested && review.content == content)
+                    {
+                        (review.is_contested, review.has_major) = (false, is_upheld);
+                    }
+                }
             }
             self.survive(Crash::AfterEffect)?;
         }
@@ -213,8 +233,20 @@ impl World {
             position,
             role,
             intent,
+            requests,
             ..
         } = subject.open_run.take().unwrap();
+        match (intent, fault) {
+            (Intent::Implement | Intent::Revise, None) => {
+                subject.requests_done = subject.requests_done.max(requests);
+                subject.has_declined = false;
+            }
+            (Intent::Implement | Intent::Revise, Some(Fault::NoChange)) => {
+                subject.has_declined =
+                    subject.requests == requests && subject.requests_done < requests
+            }
+            _ => {}
+        }
         let ending = fault.map_or(Ending::Success, Fault::class);
         subject.spent.endings.push((role, intent, ending));
         if intent == Intent::Implement && matches!(fault, None | Some(Fault::NoChange)) {

@@ -49,6 +49,11 @@ pub fn of(subject: &Subject, world: &World) -> Facts {
         is_recording_broken: has(Trouble::Recording),
         is_interrupted: subject.is_interrupted,
         is_in_operation: has(Trouble::Operation),
+        is_unmerged: subject.is_unmerged,
+        revisions: (subject.requests_done..subject.requests)
+            .map(|number| token(&format!("request-{number}")))
+            .collect(),
+        is_revision_declined: subject.has_declined,
         renewed_after: subject.renewed_after,
         acts: Act::ALL.iter().filter_map(count).collect(),
         change: is_read.then(|| change(subject, world)),
@@ -75,7 +80,12 @@ fn change(subject: &Subject, world: &World) -> Change {
             files: content.lines.min(1),
             lines: content.lines,
         },
-        is_committed: subject.committed == content.id,
+        is_committed: subject.is_committed(),
+        is_behind: subject.base != world.base,
+        conflicts: Vec::from_iter(
+            (subject.is_conflicted || subject.would_conflict && subject.is_committed())
+                .then(|| "a.txt".parse().unwrap()),
+        ),
         protected_paths: Vec::from_iter(
             content
                 .touches_protected
@@ -109,10 +119,15 @@ fn review(role: Cast, subject: &Subject, world: &World) -> ReviewFact {
             Category::Human,
         ),
     ] {
-        findings.extend(is_found.then(|| OpenFinding {
-            id: token(category.as_str()),
-            severity,
-            category,
+        findings.extend(is_found.then(|| {
+            OpenFinding {
+                owner: (severity == Severity::Major
+                    && review.is_some_and(|review| review.is_contested))
+                .then(|| Cast::Owner.as_str().parse().unwrap()),
+                id: token(category.as_str()),
+                severity,
+                category,
+            }
         }));
     }
     ReviewFact {
@@ -121,6 +136,7 @@ fn review(role: Cast, subject: &Subject, world: &World) -> ReviewFact {
         id: review.map(|_| token(role.as_str())),
         verdict: review.map(|review| review.verdict),
         required: world.required.filter(|_| role == Cast::Council),
+        is_settled: false,
         findings,
     }
 }

@@ -29,10 +29,11 @@ pub fn live(seed: u64, is_traced: bool) -> Tally {
         is_traced,
         judged: Vec::new(),
     };
-    for _ in 0..history.world.dice.below(20) {
+    for _ in 0..history.world.dice.below(30) {
         history.world.meddle();
         history.decide();
         history.answer();
+        history.land();
         history.carry_out();
     }
     history.come_to_rest();
@@ -88,6 +89,7 @@ impl History {
             schema: Tag,
             pass: 0.into(),
             release: Release::own(),
+            rules: belay_kernel::RULES,
             now: self.world.now,
             config: ConfigRef {
                 digest: "0".repeat(64).parse().unwrap(),
@@ -158,6 +160,28 @@ impl History {
                 "{choice} does not move {}",
                 row.reason
             );
+        }
+    }
+
+    /// Someone may close what has converged, or merge it at once on the feed's word alone.
+    fn land(&mut self) {
+        for index in 0..self.judged.len() {
+            let world = &mut self.world;
+            if self.judged[index].decision.reason != Reason::Converged || !world.dice.percent(50) {
+                continue;
+            }
+            let subject = &mut world.subjects[index];
+            subject.is_closed = true;
+            subject.is_unmerged = !subject.is_task && world.dice.percent(30);
+            if !subject.is_unmerged {
+                oracle::assert_lands_green(&world.subjects[index], world);
+                world.tally.note(Event::Landed {
+                    after_base_moved: world.base > 0,
+                    after_revision: world.subjects[index].requests > 0,
+                });
+                world.move_base();
+            }
+            self.decide();
         }
     }
 

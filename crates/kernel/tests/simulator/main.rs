@@ -81,6 +81,10 @@ fn events_worth_testing() -> Vec<Event> {
     let mut events = vec![Event::ReadBack, Event::Replayed, Event::ReviewOutlivedBase];
     events.extend(local.copied().map(Event::Decided));
     events.extend(endings.map(Event::EndedAs));
+    events.extend([false, true].map(|after_revision| Event::Landed {
+        after_base_moved: true,
+        after_revision,
+    }));
     events.extend(crashes.map(Event::Crashed));
     events.extend(
         Fault::ALL

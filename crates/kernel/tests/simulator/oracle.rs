@@ -25,6 +25,10 @@ pub fn assert_is_sound(decision: &Decision, subject: &Subject, world: &World) {
         assert_may_start(Work::Act(act), subject, world);
         assert!(subject.repeats(act) < world.config.bounds.attempts);
         assert!(act != Act::Commit || subject.is_task && subject.committed != subject.content.id);
+        assert!(
+            act != Act::MergeBase
+                || subject.is_task && subject.is_committed() && subject.base != world.base
+        );
     }
     if decision.state == State::Converged {
         assert!(!subject.content.loses_tests || subject.approvals.contains(&Concern::LostTests));
@@ -53,7 +57,9 @@ fn assert_is_admissible(subject: &Subject, world: &World) {
     assert!(subject.open_run.is_none(), "a Result is waiting");
     assert!(!content.touches_protected || approvals.contains(&Concern::ProtectedPaths));
     assert!(
-        content.lines <= world.config.bounds.changed_lines || approvals.contains(&Concern::Size)
+        subject.requests_done < subject.requests
+            || content.lines <= world.config.bounds.changed_lines
+            || approvals.contains(&Concern::Size)
     );
 }
 
@@ -80,9 +86,13 @@ fn assert_may_admit(admission: &Admission, subject: &Subject, world: &World) {
     assert_eq!(admission.content_id, crate::facts::content_id(subject));
     assert_eq!(role == Cast::Author, intent.edits());
     assert!(role != Cast::Author || subject.is_handed_over);
+    assert!(intent != Intent::ResolveConflicts || subject.is_task);
     assert!(subject.ended(role, intent, Ending::Item) < bounds.attempts);
     assert!(
-        intent == Intent::Implement || subject.ended(role, intent, Ending::Success) < bounds.rounds
+        !matches!(
+            intent,
+            Intent::FixChecks | Intent::FixFindings | Intent::ReviewChange
+        ) || subject.ended(role, intent, Ending::Success) < bounds.rounds
     );
     assert!(subject.spent.runs < bounds.runs);
     assert!(has_money(subject, world));
@@ -94,6 +104,7 @@ fn assert_has_converged(subject: &Subject, world: &World) {
     assert_is_unhindered(subject);
     assert_is_admissible(subject, world);
     assert!(subject.content.lines > 0 && !subject.is_unfinished);
+    assert!(!subject.is_conflicted && subject.requests_done == subject.requests);
     assert!(!subject.is_task || subject.found.is_some_and(|found| found != subject.content));
     assert!(
         subject
@@ -121,6 +132,13 @@ fn assert_has_converged(subject: &Subject, world: &World) {
     }
 }
 
+/// The default branch would be green with the item merged into it as that is now.
+pub fn assert_lands_green(subject: &Subject, world: &World) {
+    assert!(subject.is_committed() && subject.base == world.base);
+    assert!(!subject.would_conflict && !subject.would_fail);
+    assert!(subject.checks.is_empty() || !subject.content.fails_checks);
+}
+
 /// A kernel that stopped everything would pass no bound either.
 fn is_true(reason: Reason, subject: &Subject, world: &World) -> bool {
     let bounds = world.config.bounds;
@@ -141,6 +159,9 @@ fn is_true(reason: Reason, subject: &Subject, world: &World) -> bool {
             .iter()
             .any(|act| subject.repeats(*act) == bounds.attempts),
         Reason::AtCapacity => world.active_runs() == bounds.at_once,
+        Reason::BehindBase => subject.base != world.base,
+        Reason::Conflict => subject.would_conflict || subject.is_conflicted,
+        Reason::RevisionDue | Reason::RevisionDeclined => subject.requests_done < subject.requests,
         Reason::TestsLost => subject.content.loses_tests,
         Reason::TooLarge => subject.content.lines > bounds.changed_lines,
         Reason::EmptyDiff => subject.content.lines == 0 || subject.found == Some(subject.content),
@@ -164,6 +185,9 @@ pub fn is_at_rest(decision: &Decision, subject: &Subject) -> bool {
         && match (decision.state, decision.attention) {
             (_, Attention::NeedsYou) => true,
             (State::Closed | State::Converged, _) => is_idle,
+            _ if matches!(decision.reason, Reason::BehindBase | Reason::Conflict) => {
+                is_idle && !subject.is_task
+            }
             (State::NotServed, _) | (_, Attention::Failed) => is_idle && !subject.is_handed_over,
             _ => false,
         }

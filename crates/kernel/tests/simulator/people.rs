@@ -36,9 +36,19 @@ impl World {
             }
             8..=10 => subject.is_handed_over = true,
             11..=15 => subject.has_own_agent |= !subject.is_handed_over && subject.job.is_none(),
-            16..=18 => {
-                subject.base += 1;
-                subject.checks.fill(Evidence::Missing);
+            16..=18 | 20..=23 => self.move_base(),
+            24..=26 | 32..=36 if subject.is_handed_over => {
+                (subject.requests, subject.has_declined) = (subject.requests + 1, false);
+                subject.acts.clear();
+                self.renew(index);
+            }
+            27..=31
+                if !subject.is_task
+                    && subject.is_committed()
+                    && subject.job.is_none()
+                    && subject.base != self.base =>
+            {
+                subject.merge(self.base)
             }
             19 => self.restart(),
             _ => {}
@@ -74,6 +84,9 @@ impl World {
             (Choice::RenewAllowance, _) => self.renew(index),
             (Choice::Approve, Reason::ProtectedPath) => {
                 subject.approvals.push(Concern::ProtectedPaths)
+            }
+            (Choice::Approve, Reason::RevisionDeclined) => {
+                (subject.requests_done, subject.has_declined) = (subject.requests, false)
             }
             (Choice::Approve, Reason::TestsLost) => subject.approvals.push(Concern::LostTests),
             (Choice::Approve, Reason::TooLarge) => subject.approvals.push(Concern::Size),

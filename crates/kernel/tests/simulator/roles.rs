@@ -47,6 +47,10 @@ pub fn author(
     };
     if intent == Intent::Implement {
         (after.fails_checks, after.has_defect) = (dice.percent(40), dice.percent(50));
+    } else if intent == Intent::ResolveConflicts {
+        if subject.temper == Temper::NeverFixes {
+            return Err(Fault::RoleFailed);
+        }
     } else if subject.temper != Temper::NeverFixes {
         after.fails_checks = dice.percent(15);
         after.has_defect &= intent == Intent::FixChecks || dice.percent(20);
@@ -66,6 +70,7 @@ pub fn author(
         }),
         _ => subject.edit(after),
     }
+    subject.is_conflicted &= intent != Intent::ResolveConflicts || subject.content == before;
     match subject.content == before {
         true => Err(Fault::NoChange),
         false => Ok(Vec::from_iter(
@@ -92,12 +97,15 @@ pub fn review(subject: &Subject, role: Cast, dice: &mut Dice) -> Vec<Effect> {
             }
         }
     };
+    let has_major = has_defect && dice.percent(80);
+    let has_owner = role == Cast::Council && subject.reviewers.contains(&Cast::Owner);
     let review = Review {
         by: role,
         content: id,
         base: subject.base,
         verdict,
-        has_major: has_defect && dice.percent(80),
+        has_major,
+        is_contested: has_major && has_owner && verdict == Verdict::Warn,
         has_human: dice.percent(8),
     };
     match role {

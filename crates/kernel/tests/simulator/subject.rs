@@ -60,6 +60,8 @@ pub struct Review {
     pub verdict: Verdict,
     pub has_major: bool,
     pub has_human: bool,
+    /// Its major is for the owner to settle.
+    pub is_contested: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,6 +69,10 @@ pub enum Effect {
     Review(Review),
     Comment,
     Commit,
+    /// The owner upholds the contested finding, or dismisses it.
+    Settle {
+        is_upheld: bool,
+    },
 }
 
 /// Something that keeps the item from being judged.
@@ -93,6 +99,8 @@ pub struct OpenRun {
     pub position: usize,
     pub role: Cast,
     pub intent: Intent,
+    /// How many requests there had been when it began.
+    pub requests: u32,
     /// Once its Result is stored: the content that it is about, and its effects.
     pub result: Option<(u32, Vec<Effect>)>,
 }
@@ -122,7 +130,19 @@ pub struct Subject {
 
     pub content: Content,
     pub edits: u32,
+    /// The commit of the default branch that it contains.
     pub base: u32,
+    /// What merging the default branch as it is now would bring.
+    pub would_conflict: bool,
+    pub would_fail: bool,
+    /// A merge has begun, and its conflict is not resolved.
+    pub is_conflicted: bool,
+    /// It is closed, and not merged.
+    pub is_unmerged: bool,
+    /// How many requests for changes it has had, and how many of them are dealt with.
+    pub requests: u32,
+    pub requests_done: u32,
+    pub has_declined: bool,
     pub committed: u32,
     /// What the first job to implement it found.
     pub found: Option<Content>,
@@ -201,10 +221,23 @@ impl Subject {
             fails_checks: dice.percent(30),
             has_defect: dice.percent(30),
         });
+        self.is_conflicted = false;
         self.acts.clear();
         if dice.percent(50) {
             self.committed = self.content.id;
         }
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.committed == self.content.id && !self.is_conflicted
+    }
+
+    /// Takes in the default branch at `base`. The change's own diff stays as it is.
+    pub fn merge(&mut self, base: u32) {
+        self.base = base;
+        self.is_conflicted |= std::mem::take(&mut self.would_conflict);
+        self.content.fails_checks |= std::mem::take(&mut self.would_fail);
+        self.checks.fill(Evidence::Missing);
     }
 
     pub fn review_by(&self, role: Cast) -> Option<&Review> {

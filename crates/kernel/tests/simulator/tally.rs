@@ -16,6 +16,10 @@ pub enum Event {
     /// An effect was found written already.
     ReadBack,
     ReviewOutlivedBase,
+    Landed {
+        after_base_moved: bool,
+        after_revision: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

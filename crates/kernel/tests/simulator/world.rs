@@ -16,7 +16,10 @@ static USUAL: LazyLock<Config> = LazyLock::new(|| {
     let manifest = |kind: &str| -> Role {
         let effects = Vec::from_iter((kind != "shadow").then_some("submit_review"));
         let intent = json!({ "name": "review-change", "tier": "deep", "permitted_effects": effects, "budget_class": kind });
-        serde_json::from_value(json!({ "name": kind, "kind": kind, "intents": [intent] })).unwrap()
+        let mut settling = intent.clone();
+        settling["name"] = json!("adjudicate-findings");
+        serde_json::from_value(json!({ "name": kind, "kind": kind, "intents": [intent, settling] }))
+            .unwrap()
     };
     Config {
         roles: ["owner", "advisor", "shadow"].map(manifest).into(),
@@ -35,6 +38,8 @@ pub struct World {
     pub fault_chance: u32,
     pub crash_chance: u32,
 
+    /// How many commits the default branch has gained.
+    pub base: u32,
     pub subjects: Vec<Subject>,
     pub records: Vec<JobRecord>,
     pub now: Time,
@@ -76,12 +81,26 @@ impl World {
                 .map(|number| Subject::new(number, &mut dice))
                 .collect(),
             records: Vec::new(),
+            base: 0,
             now: Time::default(),
             paused: Some(false),
             started: Time::default(),
             rest_until: None,
             tally: Tally::default(),
             dice,
+        }
+    }
+
+    /// Someone adds a commit to the default branch, which passes by itself.
+    pub fn move_base(&mut self) {
+        self.base += 1;
+        for subject in self
+            .subjects
+            .iter_mut()
+            .filter(|subject| subject.content.lines > 0)
+        {
+            subject.would_conflict |= self.dice.percent(25);
+            subject.would_fail |= self.dice.percent(25);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use belay_evidence::indicators::kept;
 use belay_evidence::receipt::{self, StoredReceipt};
 use belay_history::imported::parse_stored;
 use belay_history::redaction::text_screen::TextScreen;
@@ -92,7 +93,10 @@ fn recorded(repo: &Repo, kind: DocumentKind, run: &Run) -> Result<Vec<String>> {
 
 fn receipts_of(repo: &Repo, run: &Run) -> Result<Vec<Receipt>> {
     let stored: Vec<StoredReceipt> = repo.store().entries(run.id)?;
-    Ok(stored.into_iter().map(|stored| stored.receipt).collect())
+    Ok(stored
+        .into_iter()
+        .map(|stored| kept::with_kept(repo, stored.receipt))
+        .collect())
 }
 
 /// Writes the artifacts of the receipts that were recorded here into `dir`, each named by its

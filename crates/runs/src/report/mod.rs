@@ -6,16 +6,19 @@ pub mod file;
 mod open;
 mod screen;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use belay_council::{Manifest, Usd};
 use belay_evidence::check::process::Listener;
 use belay_evidence::receipt::{self, StoredReceipt};
+use belay_evidence::test_history;
 use belay_history::lifecycle::{self, State};
 use belay_history::prompts::Prompt;
+use belay_history::replies::Reply;
 use belay_history::repo::Repo;
 use belay_history::step_ref::StepRef;
-use belay_history::{config, current, steps};
+use belay_history::{config, current, steps, task_terms};
 use belay_records::{Slug, Verdict};
 use belay_review::base::{self, Baseline};
 use belay_store::Mark;
@@ -49,6 +52,8 @@ pub struct Report {
     pub run: Slug,
     pub state: State,
     pub goal: Option<String>,
+    /// What a task's author wrote of the change, for anyone to read.
+    pub summary: Option<String>,
     pub branch: Option<String>,
     /// The commit that its bundle closed.
     pub commit: Option<String>,
@@ -62,6 +67,8 @@ pub struct Report {
     /// What a reader must know before trusting the rest.
     pub caveats: Vec<String>,
     pub checks: Vec<CheckReport>,
+    /// The tests that the run has added.
+    pub new_tests: Vec<String>,
     pub reviews: Vec<StageReport>,
     /// The round that the verdict rests on.
     #[serde(skip)]
@@ -72,6 +79,8 @@ pub struct Report {
     pub authors: Vec<AuthorShare>,
     pub notes: Option<String>,
     pub prompts: Vec<String>,
+    /// What the agents answered to those prompts, at the same positions.
+    pub replies: Vec<Option<String>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -190,12 +199,13 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
         Ok(())
     })?;
     if extras.prompts {
-        report.prompts = repo
-            .store()
-            .entries::<Prompt>(run.id)?
-            .into_iter()
-            .map(|prompt| prompt.text)
-            .collect();
+        let replies: Vec<Reply> = repo.store().entries(run.id)?;
+        let replies =
+            HashMap::<_, _>::from_iter(replies.into_iter().map(|reply| (reply.prompt, reply.text)));
+        for prompt in repo.store().entries::<Prompt>(run.id)? {
+            report.replies.push(replies.get(&prompt.id).cloned());
+            report.prompts.push(prompt.text);
+        }
     }
     let goal = steps::last_marked(repo, &run, Mark::Narrative)?
         .and_then(|step| step.checkpoint.soft)
@@ -203,6 +213,8 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     Ok(Report {
         state,
         goal,
+        summary: task_terms::public_summary(repo, &run)?,
+        new_tests: test_history::added_tests(repo, &run)?,
         steps: Some(last.number),
         updated_at: last.at(),
         ..report
@@ -297,6 +309,9 @@ impl Report {
             run,
             state,
             goal: None,
+            summary: None,
+            new_tests: Vec::new(),
+            replies: Vec::new(),
             commit: None,
             branch,
             created_at,

@@ -16,6 +16,9 @@ impl Report {
         texts.extend(&mut self.commit);
         texts.extend(&mut self.notes);
         texts.extend(&mut self.prompts);
+        texts.extend(self.replies.iter_mut().flatten());
+        texts.extend(&mut self.summary);
+        texts.extend(&mut self.new_tests);
         texts.extend(&mut self.caveats);
         texts.extend(self.reviews.iter_mut().map(|review| &mut review.stage));
         texts.extend(self.files.iter_mut().map(|file| &mut file.path));

@@ -199,7 +199,7 @@ impl Indexing<'_> {
             })
         };
         match (receipt.route.kind, receipt.event.strip_prefix("review-")) {
-            (RouteKind::EvaluateTest, _) => put(
+            (RouteKind::EvaluateTest | RouteKind::Mcp, _) => put(
                 HitKind::Command,
                 receipt.run_id.as_str(),
                 summary.command.clone(),

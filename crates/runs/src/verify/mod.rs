@@ -11,7 +11,7 @@ use belay_evidence::check::process::Listener;
 use belay_evidence::freshness::{self, CheckState};
 use belay_evidence::indicators::blobs::Blobs;
 use belay_evidence::indicators::policy::{self, Policy};
-use belay_evidence::indicators::{self, ReceiptWithArtifacts, replay};
+use belay_evidence::indicators::{self, ReceiptWithArtifacts, kept, replay};
 use belay_evidence::receipt;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::config::checks::CheckName;
@@ -219,6 +219,7 @@ fn verify_under(
                 listener,
             )?;
         }
+        kept::keep(repo, &mut receipt);
         report.receipts.push(receipt);
         report.outcomes.push(loaded.outcome());
     }

@@ -310,6 +310,19 @@ fn is_generated_folder(name: &str) -> bool {
         || generated::is_cache(name)
 }
 
+/// Whether a program made the ignored file or folder at `path`, and can make it again.
+pub fn is_generated(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if path.is_dir() {
+        is_generated_folder(&name)
+            || MARKS_OF_GENERATED
+                .iter()
+                .any(|mark| path.join(mark).exists())
+    } else {
+        is_generated_file(&name) || generated::is_report(&name)
+    }
+}
+
 fn is_generated_file(name: &str) -> bool {
     generated::is_compiled(name) || name.contains('.') && generated::is_cache(name)
 }

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::find::Found;
-pub use self::find::{NamedPath, Naming, Rules};
+pub use self::find::{NamedPath, Naming, Rules, is_generated};
 use self::log::Record;
 pub use self::log::{Log, Version};
 use crate::mirror::ShortStamp;

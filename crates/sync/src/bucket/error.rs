@@ -13,6 +13,7 @@ pub struct RemoteError {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Service {
     Objects,
+    Git,
     Database,
 }
 

@@ -10,14 +10,14 @@ use tokio::runtime::Runtime;
 
 use self::address::{Address, S3Access};
 use self::error::{Fault, RemoteError, Service, root_cause, runtime};
+use crate::storage::{Storage, Take};
+use crate::{Error, Result};
 
 /// How many requests are under way at once.
 const CONCURRENCY: usize = 8;
 
-type Result<T> = std::result::Result<T, RemoteError>;
-
 /// A blocking client for one object store.
-pub struct Bucket {
+pub(crate) struct Bucket {
     label: String,
     client: Box<dyn ObjectStore>,
     runtime: Runtime,
@@ -34,74 +34,6 @@ impl Bucket {
         })
     }
 
-    pub fn label(&self) -> &str {
-        &self.label
-    }
-
-    /// An error that says that the bucket's content is damaged.
-    pub fn damaged(&self, what: impl std::fmt::Display) -> RemoteError {
-        RemoteError::new(
-            Service::Objects,
-            Fault::Damaged,
-            format!("{} is damaged: {what}", self.label),
-        )
-    }
-
-    /// Writes an object, replacing any that is there. Use it only for content-addressed keys.
-    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
-        let put = self
-            .runtime
-            .block_on(self.client.put(&Path::from(key), bytes.into()));
-        put.map(drop).map_err(|error| self.failed(&error))
-    }
-
-    /// Writes a new object. Returns false, and changes nothing, if the key exists.
-    pub fn create(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
-        use object_store::Error::{AlreadyExists, Precondition};
-        match self.runtime.block_on(self.client.put_opts(
-            &Path::from(key),
-            bytes.into(),
-            PutMode::Create.into(),
-        )) {
-            Ok(_) => Ok(true),
-            Err(AlreadyExists { .. } | Precondition { .. }) => Ok(false),
-            Err(error) => Err(self.failed(&error)),
-        }
-    }
-
-    pub fn size(&self, key: &str) -> Result<Option<u64>> {
-        match self.runtime.block_on(self.client.head(&Path::from(key))) {
-            Ok(meta) => Ok(Some(meta.size)),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(self.failed(&error)),
-        }
-    }
-
-    /// Reads an object, which must exist and hold at most `limit` bytes.
-    pub fn get(&self, key: &str, limit: u64) -> Result<Vec<u8>> {
-        self.runtime.block_on(self.fetch(key, limit))
-    }
-
-    /// Like [`Self::get`], several at a time. `take` gets them in order, each with its position,
-    /// and must not use this bucket.
-    pub fn get_each<E: From<RemoteError>>(
-        &self,
-        keys: &[String],
-        limit: u64,
-        mut take: impl FnMut(usize, Vec<u8>) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let mut fetched = stream::iter(keys)
-            .map(|key| self.fetch(key, limit))
-            .buffered(CONCURRENCY)
-            .enumerate();
-        self.runtime.block_on(async {
-            while let Some((position, bytes)) = fetched.next().await {
-                take(position, bytes?)?;
-            }
-            Ok(())
-        })
-    }
-
     async fn fetch(&self, key: &str, limit: u64) -> Result<Vec<u8>> {
         let found = self
             .client
@@ -109,12 +41,14 @@ impl Bucket {
             .await
             .map_err(|error| match error {
                 object_store::Error::NotFound { .. } => {
-                    self.damaged(format_args!("{key} is missing"))
+                    self.damaged(&format_args!("{key} is missing")).into()
                 }
                 other => self.failed(&other),
             })?;
         if found.meta.size > limit {
-            return Err(self.damaged(format_args!("{key} is over {} MiB", limit >> 20)));
+            return Err(self
+                .damaged(&format_args!("{key} is over {} MiB", limit >> 20))
+                .into());
         }
         Ok(found
             .bytes()
@@ -123,37 +57,7 @@ impl Bucket {
             .into())
     }
 
-    /// The names in `folder` that sort after `name`, in no order.
-    pub fn names_after(&self, folder: &str, name: &str) -> Result<Vec<String>> {
-        let prefix = Path::from(folder);
-        let offset = Path::from(format!("{folder}/{name}"));
-        let listed = self.runtime.block_on(async {
-            self.client
-                .list_with_offset(Some(&prefix), &offset)
-                .try_collect::<Vec<_>>()
-                .await
-        });
-        let listed = listed.map_err(|error| self.failed(&error))?;
-        Ok(listed
-            .iter()
-            .filter_map(|meta| meta.location.filename())
-            .map(str::to_owned)
-            .collect())
-    }
-
-    pub fn folders_in(&self, folder: &str) -> Result<Vec<String>> {
-        let listed = self
-            .runtime
-            .block_on(self.client.list_with_delimiter(Some(&Path::from(folder))));
-        let folders = listed.map_err(|error| self.failed(&error))?.common_prefixes;
-        Ok(folders
-            .iter()
-            .filter_map(Path::filename)
-            .map(str::to_owned)
-            .collect())
-    }
-
-    fn failed(&self, error: &object_store::Error) -> RemoteError {
+    fn failed(&self, error: &object_store::Error) -> Error {
         let label = &self.label;
         let cause = root_cause(error);
         // A failed listing has no error kind of its own, so read the code from the reply's XML.
@@ -177,6 +81,87 @@ impl Bucket {
                 format!("cannot use {label}: {:.300}", code.unwrap_or(&cause)),
             ),
         };
-        RemoteError::new(Service::Objects, fault, message)
+        RemoteError::new(Service::Objects, fault, message).into()
+    }
+}
+
+impl Storage for Bucket {
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
+        let put = self
+            .runtime
+            .block_on(self.client.put(&Path::from(key), bytes.into()));
+        put.map(drop).map_err(|error| self.failed(&error))
+    }
+
+    fn create(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
+        use object_store::Error::{AlreadyExists, Precondition};
+        match self.runtime.block_on(self.client.put_opts(
+            &Path::from(key),
+            bytes.into(),
+            PutMode::Create.into(),
+        )) {
+            Ok(_) => Ok(true),
+            Err(AlreadyExists { .. } | Precondition { .. }) => Ok(false),
+            Err(error) => Err(self.failed(&error)),
+        }
+    }
+
+    /// Some services ignore the condition of a write.
+    fn refuses_to_overwrite(&self, probe: &str, bytes: Vec<u8>) -> Result<bool> {
+        Ok(!(self.create(probe, bytes.clone())? && self.create(probe, bytes)?))
+    }
+
+    fn size(&self, key: &str) -> Result<Option<u64>> {
+        match self.runtime.block_on(self.client.head(&Path::from(key))) {
+            Ok(meta) => Ok(Some(meta.size)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed(&error)),
+        }
+    }
+
+    fn get_each(&self, keys: &[String], limit: u64, take: Take<'_>) -> Result<()> {
+        let mut fetched = stream::iter(keys)
+            .map(|key| self.fetch(key, limit))
+            .buffered(CONCURRENCY)
+            .enumerate();
+        self.runtime.block_on(async {
+            while let Some((position, bytes)) = fetched.next().await {
+                take(position, bytes?)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn names_after(&self, folder: &str, name: &str) -> Result<Vec<String>> {
+        let prefix = Path::from(folder);
+        let offset = Path::from(format!("{folder}/{name}"));
+        let listed = self.runtime.block_on(async {
+            self.client
+                .list_with_offset(Some(&prefix), &offset)
+                .try_collect::<Vec<_>>()
+                .await
+        });
+        let listed = listed.map_err(|error| self.failed(&error))?;
+        Ok(listed
+            .iter()
+            .filter_map(|meta| meta.location.filename())
+            .map(str::to_owned)
+            .collect())
+    }
+
+    fn folders_in(&self, folder: &str) -> Result<Vec<String>> {
+        let listed = self
+            .runtime
+            .block_on(self.client.list_with_delimiter(Some(&Path::from(folder))));
+        let folders = listed.map_err(|error| self.failed(&error))?.common_prefixes;
+        Ok(folders
+            .iter()
+            .filter_map(Path::filename)
+            .map(str::to_owned)
+            .collect())
     }
 }

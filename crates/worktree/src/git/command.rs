@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use belay_records::Digest;
 
@@ -73,7 +73,7 @@ impl Worktree {
                 .args(["reset", "--quiet", "--"])
                 .args(paths))?;
         }
-        run(git(&self.root).args(["commit", "--quiet", "--message", message]))
+        run_commit(git(&self.root).args(["commit", "--quiet", "--message", message]))
     }
 
     /// Refreshes the file stamps in a new worktree's index, so that scans need not read the files.
@@ -204,8 +204,22 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     output(command).map(drop)
 }
 
+/// Runs `git commit`. Git exits with 1 if a hook refuses, and with 128 for a fault of its own.
+fn run_commit(command: &mut Command) -> Result<()> {
+    let output = command.output().map_err(|error| failed(command, error))?;
+    let is_refused = output.status.code() == Some(1);
+    match stdout_of(command, output) {
+        Err(Error::GitCommand { message, .. }) if is_refused => Err(Error::CommitRefused(message)),
+        result => result.map(drop),
+    }
+}
+
 pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().map_err(|error| failed(command, error))?;
+    stdout_of(command, output)
+}
+
+fn stdout_of(command: &Command, output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
@@ -217,7 +231,11 @@ pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 fn failed(command: &Command, message: impl ToString) -> Error {
-    let name = command.get_args().next().unwrap_or(OsStr::new(""));
+    let is_setting = |word: &&OsStr| *word == "-c" || word.as_encoded_bytes().contains(&b'=');
+    let name = command
+        .get_args()
+        .find(|word| !is_setting(word))
+        .unwrap_or_default();
     Error::GitCommand {
         command: name.to_string_lossy().into_owned(),
         message: message.to_string(),

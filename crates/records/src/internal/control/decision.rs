@@ -84,6 +84,8 @@ control_codes! {
         Apply = "apply",
         /// Commit what is left in a worktree that the controller opened.
         Commit = "commit",
+        /// Merge the default branch into a worktree that the controller opened.
+        MergeBase = "merge-base",
         /// Check out the head commit from the forge in a worktree.
         CheckOut = "check-out",
         /// Update the forge to match that worktree.

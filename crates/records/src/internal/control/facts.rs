@@ -28,6 +28,15 @@ pub struct Facts {
     pub is_interrupted: bool,
     /// Git has begun a merge, a rebase or the like, and not finished.
     pub is_in_operation: bool,
+    /// Its run is closed, and the default branch does not have its work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unmerged: bool,
+    /// The requests for changes that its author has yet to carry out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<Token>,
+    /// Its author was given all of those, and changed nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revision_declined: bool,
     /// How many of its jobs came before a person last renewed its allowance, less one that was
     /// then running or unapplied.
     pub renewed_after: Option<u32>,
@@ -54,6 +63,12 @@ pub struct Change {
     pub content_id: ContentId,
     pub diff: Diff,
     pub is_committed: bool,
+    /// The default branch has commits that the change does not build on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_behind: bool,
+    /// The paths that conflict with the default branch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Path>,
     /// The changed paths that are protected.
     pub protected_paths: Vec<Path>,
     /// How many tests the change has removed, skipped or edited until they passed.
@@ -94,6 +109,9 @@ pub struct ReviewFact {
     /// The worst verdict that the repository accepts, if it says.
     pub required: Option<Verdict>,
     pub findings: Vec<OpenFinding>,
+    /// The only ground for its WARN was findings that their owners have dismissed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_settled: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +120,9 @@ pub struct OpenFinding {
     pub id: Token,
     pub severity: Severity,
     pub category: Category,
+    /// The role that is to settle it, if it is contested.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<RoleName>,
 }
 
 schema_of!(Verdict, one_of(Verdict::NAMES));

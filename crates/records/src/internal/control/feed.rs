@@ -84,6 +84,7 @@ control_codes! {
         TooLarge = "too_large",
         ProtectedPathChanged = "protected_path_changed",
         TestsLost = "tests_lost",
+        RevisionDeclined = "revision_declined",
         NoEvidence = "no_evidence",
         ReviewNeedsYou = "review_needs_you",
         APersonIsAsked = "a_person_is_asked",
@@ -112,6 +113,8 @@ control_codes! {
         Approve = "approve",
         /// Hand the item to the controller.
         Admit = "admit",
+        /// Send the work back to its author, with a message.
+        Revise = "revise",
         ResolveGate = "resolve_gate",
         Hold = "hold",
         EndHold = "end_hold",

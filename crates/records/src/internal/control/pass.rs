@@ -12,6 +12,9 @@ pub struct Pass {
     pub schema: Tag<{ DocumentKind::Pass as usize }>,
     pub pass: PassId,
     pub release: Release,
+    /// The version of the kernel's rules that decided it. Release 0.1.0 wrote none, which is 0.
+    #[serde(default)]
+    pub rules: u32,
     pub now: Time,
     pub config: ConfigRef,
     pub context: Context,

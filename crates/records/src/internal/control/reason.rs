@@ -15,11 +15,19 @@ control_codes! {
         NotImplemented = "not_implemented",
         RunInterrupted = "run_interrupted",
         ResultUnapplied = "result_unapplied",
+        /// Its merge with the default branch has a conflict.
+        Conflict = "conflict",
+        /// A person has asked for changes, and its author is to make them.
+        RevisionDue = "revision_due",
+        /// The default branch has moved, and the merge of the two has not been checked.
+        BehindBase = "behind_base",
         /// Some check has no result on the present content.
         ChecksMissing = "checks_missing",
         CheckFailed = "check_failed",
         CheckFlaky = "check_flaky",
         AwaitingReview = "awaiting_review",
+        /// The owner of a category has yet to settle a contested finding in it.
+        AwaitingAdjudication = "awaiting_adjudication",
         FindingsOpen = "findings_open",
         AtCapacity = "at_capacity",
         RateLimited = "rate_limited",
@@ -27,6 +35,8 @@ control_codes! {
         AwaitingAdvice = "awaiting_advice",
         Uncommitted = "uncommitted",
         Converged = "converged",
+        /// It is closed, and the default branch does not have it yet.
+        Unmerged = "unmerged",
         /// An issue without the label.
         NotReady = "not_ready",
         /// A pull request that is left to people.
@@ -55,6 +65,8 @@ control_codes! {
         TooLarge = "too_large",
         ProtectedPath = "protected_path",
         TestsLost = "tests_lost",
+        /// A person asked for changes, and its author made none.
+        RevisionDeclined = "revision_declined",
         NoEvidence = "no_evidence",
         ReviewWarns = "review_warns",
         HumanFinding = "human_finding",

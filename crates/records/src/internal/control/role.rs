@@ -70,6 +70,9 @@ control_codes! {
         Implement = "implement",
         FixChecks = "fix-checks",
         FixFindings = "fix-findings",
+        ResolveConflicts = "resolve-conflicts",
+        /// Make the changes that a person has asked for.
+        Revise = "revise",
         ReviewChange = "review-change",
         AdjudicateFindings = "adjudicate-findings",
     }
@@ -90,7 +93,7 @@ impl RoleKind {
 impl Intent {
     /// Whether a job with this intent changes files.
     pub fn edits(self) -> bool {
-        matches!(self, Self::Implement | Self::FixChecks | Self::FixFindings)
+        !matches!(self, Self::ReviewChange | Self::AdjudicateFindings)
     }
 }
 

@@ -71,7 +71,7 @@ impl State {
         }
     }
 
-    /// Only of a head that has all of its base.
+    /// Like GitHub, it merges whatever has no conflict.
     fn merge(&mut self, call: &Call<'_>, number: &str) -> Response {
         let base = self.git.head("maintainer", "main").unwrap();
         let Some(item) = self.item(number).filter(|_| can_write(call.account)) else {
@@ -91,13 +91,11 @@ impl State {
             );
         }
         let git = |arguments: String| self.git.run("maintainer", &arguments);
-        if !is_open || git(format!("merge-base --is-ancestor {base} {head}")).is_none() {
+        let Some(tree) = git(format!("merge-tree --write-tree {base} {head}")).filter(|_| is_open)
+        else {
             return Response::error(405, "Pull Request is not mergeable");
-        }
-        let sha = git(format!(
-            "commit-tree -m Merge -p {base} -p {head} {head}^{{tree}}"
-        ))
-        .unwrap();
+        };
+        let sha = git(format!("commit-tree -m Merge -p {base} -p {head} {tree}")).unwrap();
         git(format!("update-ref refs/heads/main {sha}")).unwrap();
         self.git.read_heads("maintainer");
         let item = self.item(number).unwrap();
@@ -147,6 +145,10 @@ impl Item {
                 pull["merged"] = self.pull["merged_at"].is_string().into();
                 Response::of(200, &pull)
             }
+            ("PATCH", []) => {
+                self.issue["body"] = call.body["body"].clone();
+                Response::of(200, &self.as_pull())
+            }
             ("GET", ["reviews"]) => call.page(&self.reviews),
             ("GET", ["reviews", id, "comments"]) => {
                 let is_of_it =
@@ -167,7 +169,7 @@ impl Item {
                 &remark["body"],
             );
             self.threads.push(json!({ "id": id, "isResolved": false, "comments": { "nodes": [{ "body": body }] } }));
-            self.remarks.push(json!({ "pull_request_review_id": call.id, "path": remark["path"], "line": remark["line"], "body": body }));
+            self.remarks.push(json!({ "id": call.id * 1000 + self.remarks.len() as u64, "user": call.user(), "diff_hunk": "+the line", "pull_request_review_id": call.id, "path": remark["path"], "line": remark["line"], "body": body }));
         }
         let state = match call.text("event") {
             "APPROVE" => "APPROVED",

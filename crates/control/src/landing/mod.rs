@@ -1,0 +1,191 @@
+//! `belay land`: taking converged work to the local default branch, one item after another.
+//!
+//! The default branch is merged into the item and checked there. It then moves in one step, to a
+//! commit with exactly the files that passed. So it is whole wherever landing stops.
+
+pub(crate) mod clear_up;
+pub(crate) mod plan;
+mod target;
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use belay_store::Lock;
+use belay_history::lifecycle::{self, Closure};
+use belay_history::step::Cause;
+use belay_history::{overview, pinned_step, steps};
+use belay_records::Slug;
+use belay_records::internal::control::{Act, Reason};
+use belay_review::base::Baseline;
+use belay_runs::close::{self, CloseOptions};
+use belay_worktree::{GitId, Merger};
+
+use self::target::Target;
+use crate::cancel::CancelWatcher;
+use crate::event::Event;
+use crate::feed::survey;
+use crate::forge_actions::open_item;
+use crate::history::Entry;
+use crate::item::{CLAIM_TIMEOUT, OpenItem, claim_name};
+use crate::work::Job;
+use crate::{Controller, Error, Result, Row, base};
+
+/// How often an item's merge is checked, if the default branch keeps moving meanwhile.
+const ATTEMPTS: usize = 3;
+/// How long to wait for another landing, whose checks may be running.
+const LANDING_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+/// How an attempt to land one item ended.
+pub enum Landing {
+    Landed {
+        /// The default branch's new tip.
+        commit: GitId,
+        /// How removing a task's worktree and branch went. It gives where its ignored files are kept.
+        cleared: Option<Result<Option<PathBuf>>>,
+    },
+    /// The item does not converge with the default branch, for the reason in this row. Nothing
+    /// has changed.
+    Stopped(Box<Row>),
+}
+
+/// Lands one item. After an error, too, the default branch is as it was.
+pub fn land(
+    controller: &mut Controller,
+    slug: &Slug,
+    signal: &AtomicUsize,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<Landing> {
+    let store = controller.repo.store();
+    let run = overview::overview_of(&controller.repo, slug)?.run;
+    let _turn = store.lock("land", LANDING_TIMEOUT)?;
+    let claim = match store.lock(&claim_name(&run), CLAIM_TIMEOUT) {
+        Err(belay_store::Error::Locked) => return Err(Error::BeingDriven(slug.clone())),
+        claim => claim?,
+    };
+    for _ in 0..ATTEMPTS {
+        // What has just landed may have changed the checks.
+        controller.reload_settings()?;
+        if let Some(landing) = try_to_land(controller, slug, &claim, signal, on_event)? {
+            return Ok(landing);
+        }
+    }
+    Err(Error::BaseKeepsMoving)
+}
+
+/// Returns `None` if the default branch has moved meanwhile.
+fn try_to_land(controller: &Controller, slug: &Slug, claim: &Lock,
+    signal: &AtomicUsize,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<Option<Landing>> {
+    let target = Target::find(&controller.repo)?;
+    let judge = || survey::row_for_landing(controller, slug, Some(claim));
+let mut row = judge()?;
+    if !plan::may_converge(controller, &row) {
+        return Ok(Some(Landing::Stopped(Box::new(row))));
+    }
+    let item = open_item(&controller.settings, &row)?;
+    let before = head_of(&item)?;
+if plan::was_cut_off_in_merge(&row) && base::is_merging(&item.repo, &row.history) {
+take_back_to(&item, before)?;
+row = judge()?;
+}
+    target.require_room(&controller.repo, before, slug)?;
+    let closed_at = lifecycle::closed_at(&item.repo, &item.run)?;
+    
+let checked = check_merge(&item, row, &judge, signal, on_event);
+    let has_moved = !target.is_current(&controller.repo)
+        || controller.settings.base.commit() != Some(target.tip);
+    let sealed = checked.and_then(|row| match row.decision.reason {
+        _ if has_moved => Ok(Some(row)),
+        Reason::Converged | Reason::AwaitingAdvice => seal(&item).map(|()| None),
+        _ => Ok(Some(row)),
+    });
+    if !matches!(sealed, Ok(None)) {
+        take_back_to(&item, before)?;
+if let Some(at) = closed_at { steps::append(&item.repo, &item.run, &Closure::Closed { at })?; }
+        return Ok(sealed?
+            .filter(|_| !has_moved)
+            .map(|row| Landing::Stopped(Box::new(row))));
+    }
+
+    let Some(commit) = target.advance(&controller.repo, head_of(&item)?, &item)? else {
+        return Ok(None);
+    };
+    let is_task = item.history()?.terms.is_some();
+    let cleared = is_task.then(|| clear_up::remove_task(controller, &item.run));
+    Ok(Some(Landing::Landed { commit, cleared }))
+}
+
+/// Merges the default branch into the item if need be, and runs the checks that are then due.
+/// Returns how the item stands afterwards.
+fn check_merge(item: &OpenItem<'_>, mut row: Row, judge: &dyn Fn() -> Result<Row>,
+    signal: &AtomicUsize,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<Row> {
+    for act in [Act::MergeBase, Act::RunChecks] {
+        let Some(facts) = &row.change_facts else {
+            break;
+        };
+        let is_due = match act {
+            Act::MergeBase => facts.change.is_behind,
+            _ => row.decision.act == Some(act),
+        };
+        if !is_due {
+            continue;
+        }
+        on_event(Event::Acting(&row.name, act));
+        item.record(&Entry::Acting {
+            act,
+            content: facts.content,
+        })?;
+        let history = item.history()?;
+        let cancel = CancelWatcher::new(signal, Some((item, history.closes)));
+        let message = Job {
+            item,
+            history: &history,
+            cancel: &cancel,
+        }
+        .act(act, facts.content)?;
+        on_event(Event::Acted(&row.name, &message));
+        if cancel.should_stop() {
+            return Err(belay_evidence::Error::Interrupted.into());
+        }
+        row = judge()?;
+    }
+    Ok(row)
+}
+
+/// Takes back the merge and the bundle that the item's branch has gained since `commit`.
+fn take_back_to(item: &OpenItem<'_>, commit: GitId) -> Result<()> {
+let merger = Merger::of(&item.repo.worktree);
+if head_of(item)? != commit || merger.under_way().is_some() {
+pinned_step::take(&item.repo, Cause::Checkpoint)?;
+merger.take_back_to(commit)?;
+pinned_step::take(&item.repo, Cause::Checkpoint)?;
+}
+Ok(())
+}
+
+/// Closes the run and commits its bundle, unless it has one of this very work.
+fn seal(item: &OpenItem<'_>) -> Result<()> {
+    let options = CloseOptions {
+        force: false,
+        commit: true,
+        baseline: Baseline::Local,
+    };
+    let closed = match close::plan_close(&item.repo, options) {
+        Err(belay_runs::Error::AlreadyClosed(_)) => return Ok(()),
+        closing => close::close(&item.repo, closing?)?,
+    };
+    if closed.also_committed.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Unchecked(closed.also_committed))
+    }
+}
+
+fn head_of(item: &OpenItem<'_>) -> Result<GitId> {
+    let head = item.repo.worktree.head()?.commit;
+    Ok(head.ok_or(belay_runs::Error::NoCommit)?.id)
+}

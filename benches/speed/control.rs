@@ -6,7 +6,7 @@ use std::time::Instant;
 use belay_kernel::{Config, built_in_feed, decide_all, view_items};
 use belay_records::internal::control::{Item, Pass};
 
-use crate::measure::{race, report};
+use crate::measure::{self, race, report};
 use crate::repository::Repository;
 
 const ITEMS: usize = 10_000;
@@ -112,4 +112,45 @@ pub fn next() {
             format!("{next:.1} ms, {:.2}x", next / status),
         );
     }
+}
+
+/// A pass of `drive` over tasks that have converged, before and after the default branch moves.
+pub fn converged() {
+    let repository = Repository::with_files(16);
+    let tally = repository.path("../checks");
+    let settings = format!(
+        "[checks.test]\nrun = 'echo >> {}'\n[roles.bot]\ncommand = ['sh', '-c', 'echo x > ${{PWD##*/}}']\n[drive]\nper_hour = 1000\n",
+        tally.display()
+    );
+    fs::write(repository.path("belay.toml"), settings).unwrap();
+    repository.git("add belay.toml");
+    commit(&repository);
+    repository.git("config user.name Bench");
+    repository.git("config user.email bench@belay.invalid");
+    let drive = |what: &str, arguments: &str| {
+        fs::write(&tally, "").unwrap();
+        let mut command = repository.command(
+            env!("CARGO_BIN_EXE_belay"),
+            &format!("drive --yes {arguments}"),
+        );
+        let wall = measure::run(command.env("PATH", repository.path_without_agents())).wall;
+        assert_eq!(
+            repository.output("next").matches("belay land").count(),
+            RUNS
+        );
+        let checks = tally.metadata().unwrap().len();
+        report(
+            what,
+            format!("{checks} checks, {:.1} s", wall.as_secs_f64()),
+        );
+    };
+    let tasks = String::from_iter((0..RUNS).map(|number| format!(" --task task-{number}")));
+    drive(
+        "100 tasks, until they converge",
+        &format!("--author bot{tasks}"),
+    );
+    drive("a pass over them", "");
+    repository.edit();
+    commit(&repository);
+    drive("a pass after the base has moved", "");
 }

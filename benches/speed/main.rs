@@ -45,7 +45,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 26] = [
+    let parts: [(&str, fn()); 28] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -71,9 +71,11 @@ fn main() {
         ("review", review::five_seats),
         ("kernel", control::kernel),
         ("next", control::next),
+        ("converged", control::converged),
         ("pages", pages::long_beside_short),
         ("forge", forge::quota),
         ("push", sharing::one_more_step),
+        ("push-git", sharing::one_more_step_to_git),
         ("team", sharing::team_feed),
         ("idle", steps::watching),
     ];

@@ -93,7 +93,7 @@ fn with_pages(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
     let json = |command: &mut Command| {
         serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()
     };
-    let bin = repository.path_with_only_git();
+    let bin = repository.path_without_agents();
     for tool in ["sh", "cat"] {
         std::os::unix::fs::symlink(format!("/bin/{tool}"), bin.join(tool)).unwrap();
     }

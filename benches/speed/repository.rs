@@ -116,13 +116,15 @@ impl Repository {
     }
 
     /// A PATH on which no agent of this machine is found.
-    pub fn path_with_only_git(&self) -> PathBuf {
+    pub fn path_without_agents(&self) -> PathBuf {
         let bin = self.home.path().join("bin");
         if fs::create_dir(&bin).is_ok() {
             let outer = std::env::var_os("PATH").unwrap();
-            let mut places = std::env::split_paths(&outer).map(|folder| folder.join("git"));
-            let git = places.find(|path| path.is_file()).unwrap();
-            std::os::unix::fs::symlink(git, bin.join("git")).unwrap();
+            for program in ["git", "sh", "bash"] {
+                let mut places = std::env::split_paths(&outer).map(|folder| folder.join(program));
+                let found = places.find(|path| path.is_file()).unwrap();
+                std::os::unix::fs::symlink(found, bin.join(program)).unwrap();
+            }
         }
         bin
     }

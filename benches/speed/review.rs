@@ -61,7 +61,7 @@ fn first_round(repository: &Repository, flag: &str, stages: u32) -> Usage {
     let seats = SEATS.join(",");
     let arguments = format!("review --base HEAD --models {seats} --chair chair {flag}");
     let mut review = repository.command(env!("CARGO_BIN_EXE_belay"), &arguments);
-    let usage = measure::run(review.env("PATH", repository.path_with_only_git()));
+    let usage = measure::run(review.env("PATH", repository.path_without_agents()));
 
     // Every seat spoke in every stage but the chair's, and nothing was repaired or retried.
     let calls = models.calls();

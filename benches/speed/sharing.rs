@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::measure::{self, race, report};
 use crate::pages;
-use crate::repository::Repository;
+use crate::repository::{Repository, megabytes};
 use crate::rig::wire;
 use crate::services::{self, Database, PASSWORD, S3_KEY};
 
@@ -50,6 +50,32 @@ pub fn one_more_step() {
     transfer("one more step", "push --snapshots");
     repository.git("clone -q . ../other/work");
     transfer("the first pull", "-C ../other/work pull long");
+}
+
+/// The bytes that a git remote gets, which are those of the pack that it keeps.
+pub fn one_more_step_to_git() {
+    let repository = pages::with_steps(STEPS);
+    repository.git("clone -q --bare . ../origin.git");
+    repository.git("-C ../origin.git config receive.unpackLimit 1");
+    repository.git("remote add origin ../origin.git");
+    let push = |what: &str| {
+        let stored = || megabytes(&repository.path("../origin.git/objects"));
+        let before = stored();
+        let wall = repository
+            .belay("push --remote origin --snapshots --yes")
+            .wall;
+        report(
+            what,
+            format!(
+                "{:.1} KB with the pack's index, {} ms",
+                (stored() - before) * 1e3,
+                wall.as_millis()
+            ),
+        );
+    };
+    push("the first push, with snapshots");
+    repository.edit();
+    push("one more step");
 }
 
 pub fn team_feed() {

@@ -22,7 +22,7 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::feed::{self, path_from, reason};
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// Merge converged work into your default branch, if the merge passes
+/// Merge converged work into the default branch, if that passes
 ///
 /// For each item in turn, it merges the default branch into the item, runs the checks on that,
 /// closes the run, moves the default branch, and removes a task's worktree and branch. It shows its

@@ -138,7 +138,7 @@ impl OpenItem<'_> {
         let is_taken_back = job.start.intent.edits() && history.author.is_none();
         // A forge's item is open as long as the forge says so, even if its run is closed.
         let run = overview::overview_of(&self.repo, self.slug())?;
-let is_closed = history.origin().is_none() && run.state != State::Open && !run.is_unmerged;
+        let is_closed = history.origin().is_none() && run.state != State::Open && !run.is_unmerged;
         if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }

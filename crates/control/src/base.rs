@@ -99,9 +99,9 @@ pub(crate) fn begin_merge(item: &OpenItem<'_>) -> Result<Vec<RepoPath>> {
     let state = BaseState::read(repo, &item.history()?, true)?;
     let base = state.tip.ok_or(Error::NoDefaultBranch)?;
     if lifecycle::closed_at(repo, &item.run)?.is_some() {
-// Its bundle is about to be out of date.
-steps::append(repo, &item.run, &Closure::Open { at: repo.now() })?;
-}
+        // Its bundle is about to be out of date.
+        steps::append(repo, &item.run, &Closure::Open { at: repo.now() })?;
+    }
     // Recorded first, so that after a crash the merge is known for the controller's own.
     let record =
         |conflicts: &[RepoPath]| item.record(&Entry::Merging(BaseMerge::new(base, conflicts)));
@@ -112,7 +112,6 @@ steps::append(repo, &item.run, &Closure::Open { at: repo.now() })?;
     }
     Ok(conflicts)
 }
-
 
 /// The default branch's name, for a message.
 pub(crate) fn name(repo: &Repo) -> String {

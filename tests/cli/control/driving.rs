@@ -296,7 +296,7 @@ fn what_cannot_be_driven_is_refused_before_anything_is_opened() {
     refusal("--run nothing", "unknown_run");
     factory.set_user_config("[roles.script]\ncommand = ['sh']\n");
     refusal("--task go", "unknown_role");
-    
+
     // An agent that was merely found is used only once the person agrees.
     factory.configure("", "");
     factory.sh("cp $HOME/bin/cat $HOME/bin/codex");

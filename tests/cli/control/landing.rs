@@ -107,7 +107,8 @@ fn a_base_that_moves_during_the_checks_is_checked_too() {
         ));
         factory.drive("--task go");
         factory.move_main("echo x > other; touch ../armed");
-        let landed = factory.land("go"); assert_eq!(landed.0, exit, "{change}: {}", landed.1);
+        let landed = factory.land("go");
+        assert_eq!(landed.0, exit, "{change}: {}", landed.1);
         assert_eq!(factory.read("answer") == "42\n", exit == 0);
         assert_has(
             &factory.sh("git log --format=%s -- harmless poison"),
@@ -169,12 +170,13 @@ fn ignored_files_that_nothing_could_make_again_outlive_the_worktree() {
     factory.move_main("printf '*.local\\nnode_modules\\n' > .gitignore; echo same > copied.local");
     factory.drive("--task go");
     factory.task().sh("echo mine > notes.local; echo same > copied.local; mkdir node_modules; echo x > node_modules/x");
+    factory.task().sh("echo 1 > results.local; mkdir -p .pytest_cache/v; echo '*' > .pytest_cache/.gitignore; echo x > .pytest_cache/v/ids");
     factory.drive("--run go");
     // Typed in the very worktree that goes.
     assert_has(&factory.task().belay("land --yes"), "go.ignored");
     assert_eq!(
-        factory.sh("cd ../work.tasks; ls . go.ignored; cat go.ignored/*"),
-        ".:\ngo.ignored\n\ngo.ignored:\nnotes.local\nmine"
+        factory.sh("cd ../work.tasks; ls -A . go.ignored; cat go.ignored/*"),
+        ".:\ngo.ignored\n\ngo.ignored:\nnotes.local\nresults.local\nmine\n1"
     );
 }
 

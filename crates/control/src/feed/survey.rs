@@ -72,9 +72,13 @@ pub fn row_of_run(
 
 /// Like [`row_of_run`], but work that is closed and not merged is judged as if it were open.
 /// `own_claim` is the item's claim, if the caller holds it, so that no other controller can.
-pub(crate) fn row_for_landing(controller: &Controller, slug: &Slug, own_claim: Option<&Lock>) -> Result<Row> {
-let mut undecided = undecided_item(controller, overview::overview_of(&controller.repo, slug)?)?;
-undecided.is_claimed &= own_claim.is_none();
+pub(crate) fn row_for_landing(
+    controller: &Controller,
+    slug: &Slug,
+    own_claim: Option<&Lock>,
+) -> Result<Row> {
+    let mut undecided = undecided_item(controller, overview::overview_of(&controller.repo, slug)?)?;
+    undecided.is_claimed &= own_claim.is_none();
     Ok(decide_alone(
         controller,
         slug,

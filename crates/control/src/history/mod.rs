@@ -350,9 +350,11 @@ impl ItemHistory {
     }
 
     /// Whether an act has begun and not ended.
-pub fn is_acting(&self) -> bool { self.after_act.is_none() && !self.acts.is_empty() }
+    pub fn is_acting(&self) -> bool {
+        self.after_act.is_none() && !self.acts.is_empty()
+    }
 
-/// How often each act has been repeated on `content`. Someone else's edit resets the counts.
+    /// How often each act has been repeated on `content`. Someone else's edit resets the counts.
     pub fn acts_on(&self, content: Digest) -> Vec<ActCount> {
         if self.after_act.is_some_and(|after| after != content) {
             Vec::new()
@@ -388,7 +390,7 @@ pub fn is_acting(&self) -> bool { self.after_act.is_none() && !self.acts.is_empt
                 ..
             } = job.start.clone();
             let is_latest = position + 1 == self.jobs.len();
-            
+
             JobRecord {
                 run: id,
                 item: item.clone(),

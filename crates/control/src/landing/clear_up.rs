@@ -1,5 +1,6 @@
 //! Removing the worktree and the branch of a task that is merged.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use belay_history::lifecycle::State;
 use belay_history::repo::Repo;
 use belay_history::{current, lifecycle, open, overview, scan, steps, task_terms, work};
 use belay_records::Slug;
+use belay_spare::ignored::is_generated;
 use belay_store::Run;
 use belay_worktree::{Ancestry, Commit, Merger, RepoPath, Worktree};
 
@@ -107,6 +109,7 @@ fn empty_out(task: &Repo, main: &Repo, parent: &Path) -> Result<Option<PathBuf>>
         return Err(belay_runs::Error::Uncommitted(uncommitted).into());
     }
     let reports = task.config.reports();
+    let ignored = BTreeSet::from_iter(scan.ignored_content(&task.worktree));
     let is_disposable = |path: &RepoPath| {
         let own = task.root().join(path.as_path());
         let is_copy = || {
@@ -116,16 +119,22 @@ fn empty_out(task: &Repo, main: &Repo, parent: &Path) -> Result<Option<PathBuf>>
                 && fs::read(&own)
                     .is_ok_and(|own| fs::read(original).is_ok_and(|original| own == original))
         };
+        // A cache such as pytest's ignores its own files, so they are listed one by one.
+        let is_in_cache = || {
+            let mut folders = path.as_path().ancestors().skip(1);
+            folders.any(|folder| {
+                RepoPath::new(folder.join(".gitignore").as_os_str().as_encoded_bytes())
+                    .is_some_and(|rules| ignored.contains(&rules))
+                    && is_generated(&task.root().join(folder))
+            })
+        };
         reports.contains(path)
             || own.is_symlink()
-            || belay_spare::ignored::is_generated(&own)
+            || is_generated(&own)
+            || is_in_cache()
             || is_copy()
     };
-    let precious = Vec::from_iter(
-        scan.ignored_content(&task.worktree)
-            .into_iter()
-            .filter(|path| !is_disposable(path)),
-    );
+    let precious = Vec::from_iter(ignored.iter().filter(|path| !is_disposable(path)));
     let name = task
         .root()
         .file_name()

@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use belay_store::Lock;
 use belay_history::lifecycle::{self, Closure};
 use belay_history::step::Cause;
 use belay_history::{overview, pinned_step, steps};
@@ -19,6 +18,7 @@ use belay_records::Slug;
 use belay_records::internal::control::{Act, Reason};
 use belay_review::base::Baseline;
 use belay_runs::close::{self, CloseOptions};
+use belay_store::Lock;
 use belay_worktree::{GitId, Merger};
 
 use self::target::Target;
@@ -74,26 +74,29 @@ pub fn land(
 }
 
 /// Returns `None` if the default branch has moved meanwhile.
-fn try_to_land(controller: &Controller, slug: &Slug, claim: &Lock,
+fn try_to_land(
+    controller: &Controller,
+    slug: &Slug,
+    claim: &Lock,
     signal: &AtomicUsize,
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<Option<Landing>> {
     let target = Target::find(&controller.repo)?;
     let judge = || survey::row_for_landing(controller, slug, Some(claim));
-let mut row = judge()?;
+    let mut row = judge()?;
     if !plan::may_converge(controller, &row) {
         return Ok(Some(Landing::Stopped(Box::new(row))));
     }
     let item = open_item(&controller.settings, &row)?;
     let before = head_of(&item)?;
-if plan::was_cut_off_in_merge(&row) && base::is_merging(&item.repo, &row.history) {
-take_back_to(&item, before)?;
-row = judge()?;
-}
+    if plan::was_cut_off_in_merge(&row) && base::is_merging(&item.repo, &row.history) {
+        take_back_to(&item, before)?;
+        row = judge()?;
+    }
     target.require_room(&controller.repo, before, slug)?;
     let closed_at = lifecycle::closed_at(&item.repo, &item.run)?;
-    
-let checked = check_merge(&item, row, &judge, signal, on_event);
+
+    let checked = check_merge(&item, row, &judge, signal, on_event);
     let has_moved = !target.is_current(&controller.repo)
         || controller.settings.base.commit() != Some(target.tip);
     let sealed = checked.and_then(|row| match row.decision.reason {
@@ -103,7 +106,9 @@ let checked = check_merge(&item, row, &judge, signal, on_event);
     });
     if !matches!(sealed, Ok(None)) {
         take_back_to(&item, before)?;
-if let Some(at) = closed_at { steps::append(&item.repo, &item.run, &Closure::Closed { at })?; }
+        if let Some(at) = closed_at {
+            steps::append(&item.repo, &item.run, &Closure::Closed { at })?;
+        }
         return Ok(sealed?
             .filter(|_| !has_moved)
             .map(|row| Landing::Stopped(Box::new(row))));
@@ -119,7 +124,10 @@ if let Some(at) = closed_at { steps::append(&item.repo, &item.run, &Closure::Clo
 
 /// Merges the default branch into the item if need be, and runs the checks that are then due.
 /// Returns how the item stands afterwards.
-fn check_merge(item: &OpenItem<'_>, mut row: Row, judge: &dyn Fn() -> Result<Row>,
+fn check_merge(
+    item: &OpenItem<'_>,
+    mut row: Row,
+    judge: &dyn Fn() -> Result<Row>,
     signal: &AtomicUsize,
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<Row> {
@@ -158,13 +166,13 @@ fn check_merge(item: &OpenItem<'_>, mut row: Row, judge: &dyn Fn() -> Result<Row
 
 /// Takes back the merge and the bundle that the item's branch has gained since `commit`.
 fn take_back_to(item: &OpenItem<'_>, commit: GitId) -> Result<()> {
-let merger = Merger::of(&item.repo.worktree);
-if head_of(item)? != commit || merger.under_way().is_some() {
-pinned_step::take(&item.repo, Cause::Checkpoint)?;
-merger.take_back_to(commit)?;
-pinned_step::take(&item.repo, Cause::Checkpoint)?;
-}
-Ok(())
+    let merger = Merger::of(&item.repo.worktree);
+    if head_of(item)? != commit || merger.under_way().is_some() {
+        pinned_step::take(&item.repo, Cause::Checkpoint)?;
+        merger.take_back_to(commit)?;
+        pinned_step::take(&item.repo, Cause::Checkpoint)?;
+    }
+    Ok(())
 }
 
 /// Closes the run and commits its bundle, unless it has one of this very work.

@@ -41,7 +41,8 @@ pub fn plan_landing(controller: &Controller, named: &[Slug]) -> Result<LandingPl
         rows.retain(|row| {
             let is_local = matches!(row.name, ItemName::Run(_)) && !row.is_shared();
             let is_finished = row.facts.is_unmerged
-                || matches!(row.decision.reason, Reason::Converged | Reason::BehindBase) || was_cut_off_in_merge(row);
+                || matches!(row.decision.reason, Reason::Converged | Reason::BehindBase)
+                || was_cut_off_in_merge(row);
             is_local
                 && row.branch.as_ref() != Some(&plan.branch)
                 && (row.facts.is_task || is_finished)
@@ -82,11 +83,9 @@ pub(super) fn may_converge(controller: &Controller, row: &Row) -> bool {
         acts: Vec::new(),
         ..row.facts.clone()
     };
-    let Some(change) = facts
-        .change
-        .as_mut()
-        .filter(|change| (change.is_committed || was_cut_off_in_merge(row)) && change.conflicts.is_empty())
-    else {
+    let Some(change) = facts.change.as_mut().filter(|change| {
+        (change.is_committed || was_cut_off_in_merge(row)) && change.conflicts.is_empty()
+    }) else {
         return false;
     };
     change.is_behind = false;
@@ -109,5 +108,9 @@ pub(super) fn may_converge(controller: &Controller, row: &Row) -> bool {
 /// Whether a kill may have left a merge of the default branch uncommitted, with no conflict in it.
 pub(super) fn was_cut_off_in_merge(row: &Row) -> bool {
     let history = &row.history;
-    history.is_acting() && history.merge.as_ref().is_some_and(|merge| merge.conflicts().next().is_none())
+    history.is_acting()
+        && history
+            .merge
+            .as_ref()
+            .is_some_and(|merge| merge.conflicts().next().is_none())
 }

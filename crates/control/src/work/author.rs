@@ -58,7 +58,7 @@ impl Job<'_> {
                 run_evidence::current_fingerprint(repo, &item.run, self.item.baseline)?
                     .content(|_| true);
         }
-        
+
         if start.intent == Intent::ResolveConflicts
             && !base::is_merging(repo, self.history)
             && base::marked_files(repo, self.history).is_empty()

@@ -38,15 +38,15 @@ impl Policy {
     }
 }
 
-/// Reads the policy from the commit `at`, or else from the worktree. With a commit, the change that
-/// is being verified cannot loosen the policy.
-pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Option<&Path>) -> Result<Policy> {
+/// Reads the checks and reviews that count from the commit `at`, or else from the worktree. With a
+/// commit, the change that is being verified cannot loosen the policy.
+pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Signers) -> Result<Policy> {
     let (source, text) = committed_text::text_at(repo, at, config::FILE_NAME)?;
     let mut config = Config::parse(&source, &text.unwrap_or_default())?;
     if at.is_none() && !approved_rules::unapproved_changes(repo).is_empty() {
         config.clone_from(&repo.config);
     }
-    let signers = self::signers(repo, at, signers)?;
+
     Ok(Policy::of(&config, source, signers))
 }
 

@@ -64,14 +64,14 @@ pub fn verify_folder(
     let in_repo = |file: &PathBuf| repo.repo_path(file).ok().flatten();
     let brought = commits_that_brought(repo, tip, files.iter().filter_map(in_repo))?;
     let named_policy = named_policy(repo, request)?;
+    let signers = policy::signers(repo, named_policy, request.signers.as_deref())?;
     let mut bundles = Vec::new();
     for file in files {
         let commit = in_repo(&file).and_then(|path| brought.get(&path).copied());
         let commit = commit.unwrap_or(tip);
         let id = commit.id.to_string();
         let rules @ (revision, _) = named_policy.unwrap_or((&id, commit));
-        let mut policy = policy::policy(repo, Some(rules), request.signers.as_deref())?;
-        policy.signers = policy::signers(repo, named_policy, request.signers.as_deref())?;
+        let policy = policy::policy(repo, Some(rules), signers.clone())?;
         let request = VerifyRequest {
             what: Some(file.clone()),
             at: Some(id.clone()),

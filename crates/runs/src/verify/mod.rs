@@ -134,11 +134,9 @@ pub fn verify(
     request: &VerifyRequest,
     listener: &mut dyn Listener,
 ) -> Result<Verification> {
-    let policy = policy::policy(
-        repo,
-        named_policy(repo, request)?,
-        request.signers.as_deref(),
-    )?;
+    let at = named_policy(repo, request)?;
+    let signers = policy::signers(repo, at, request.signers.as_deref())?;
+    let policy = policy::policy(repo, at, signers)?;
     verify_under(repo, request, &policy, listener)
 }
 

@@ -319,7 +319,7 @@ pub fn is_generated(path: &Path) -> bool {
                 .iter()
                 .any(|mark| path.join(mark).exists())
     } else {
-        is_generated_file(&name) || generated::is_report(&name)
+        is_generated_file(&name)
     }
 }
 

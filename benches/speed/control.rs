@@ -119,7 +119,7 @@ pub fn converged() {
     let repository = Repository::with_files(16);
     let tally = repository.path("../checks");
     let settings = format!(
-        "[checks.test]\nrun = 'echo >> {}'\n[roles.bot]\ncommand = ['sh', '-c', 'echo x > ${{PWD##*/}}']\n[drive]\nper_hour = 1000\n",
+        "[checks.test]\nrun = 'echo >> {}'\n[roles.bot]\ncommand = ['sh', '-c', 'echo x > ${{PWD##*/}}']\n",
         tally.display()
     );
     fs::write(repository.path("belay.toml"), settings).unwrap();

@@ -96,6 +96,10 @@ impl Advice for belay_control::Error {
                 Code::Conflict,
                 "Land again when nothing else commits to it.",
             ),
+            Self::NeedsIgnoredFiles { .. } => (
+                Code::ChecksNotPassing,
+                "Commit what it needs in the task's worktree with `git add -f`, or copy that to the main worktree.",
+            ),
             Self::Unchecked(_) => (
                 Code::GitFailed,
                 "Have the hook leave other files alone when only runs/archive is committed.",

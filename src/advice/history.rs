@@ -243,6 +243,10 @@ fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
         BadSnapshot(_) | Blobs(BlobError::Store(_)) => {
             store_advice(&store::Error::Damaged(String::new()))
         }
+        GitCommand { command, .. } if command == "commit" => (
+            ErrorCode::GitFailed,
+            "Mend what git reports, then run the command again. If a hook refuses the message of a bundle, set `message` under [close] in belay.toml.",
+        ),
         GitCommand { .. } | CommitRefused(_) => (
             ErrorCode::GitFailed,
             "Mend what git reports, then run the command again.",

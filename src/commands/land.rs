@@ -10,8 +10,8 @@ use belay_history::open;
 use belay_history::repo::Location;
 use belay_platform::signals::catch_termination_signal;
 use belay_records::Slug;
-use belay_records::internal::control::Reason;
-use belay_records::internal::text::one_line;
+use belay_records::internal::control::{Actor, Reason};
+use belay_records::internal::text::{count, list_within, one_line};
 use belay_worktree::GitId;
 use serde::Serialize;
 
@@ -114,11 +114,7 @@ impl Args {
         // A task that is still under way is no failure, unless it was named.
         let is_ok = items.iter().all(|item| item.landed)
             && (plan.passed_over.is_empty()
-                || self.items.is_empty()
-                    && plan
-                        .passed_over
-                        .iter()
-                        .all(|row| row.view.reason != Reason::Conflict));
+                || self.items.is_empty() && plan.passed_over.iter().all(is_under_way));
         for row in &plan.passed_over {
             items.extend(
                 row.slug()
@@ -137,6 +133,14 @@ impl Args {
             signal => ExitCode::from(128 | signal as u8),
         })
     }
+}
+
+/// Whether the item needs nothing but time, or is held on purpose.
+fn is_under_way(row: &Row) -> bool {
+    row.facts.is_held
+        || row.view.next_actor != Actor::Maintainer
+            && row.view.reason != Reason::Conflict
+            && !row.facts.is_unmerged
 }
 
 impl ItemReport {
@@ -209,6 +213,19 @@ fn write_plan(out: &mut dyn Write, paint: Paint, plan: &LandingPlan) -> io::Resu
             .title
             .as_ref()
             .map(|title| paint.plain(one_line(title, 72)));
+        let carried = row
+            .slug()
+            .and_then(|slug| plan.carried.get(slug))
+            .map(|subjects| {
+                paint.tone(
+                    Tone::Warn,
+                    format!(
+                        "it also brings the {} that it began on: {}",
+                        count(subjects.len(), "commit"),
+                        list_within(subjects, 3, 60)
+                    ),
+                )
+            });
         let removal = if row.task_dir.is_some() {
             ", and remove its worktree and branch"
         } else {
@@ -220,10 +237,17 @@ fn write_plan(out: &mut dyn Write, paint: Paint, plan: &LandingPlan) -> io::Resu
         );
         table.row([
             paint.tone(Tone::Strong, &row.name),
-            Cell::join(title.into_iter().chain([steps]), "\n"),
+            Cell::join(title.into_iter().chain([steps]).chain(carried), "\n"),
         ]);
     }
-    table.write(out, 2)
+    table.write(out, 2)?;
+    if plan.is_behind_origin {
+        let warning = format!(
+            "origin/{branch} has commits that {branch} lacks. Pull first, to check the work with them."
+        );
+        writeln!(out, "{}", paint.tone(Tone::Warn, warning))?;
+    }
+    Ok(())
 }
 
 fn write(

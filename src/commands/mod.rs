@@ -89,7 +89,7 @@ pub const MAIN_COMMANDS: [(&str, &[&str]); 2] = [
     (
         "Now and then",
         &[
-            "init", "list", "bisect", "ui", "review", "drive", "land", "recover", "doctor", "demo",
+            "init", "list", "bisect", "ui", "review", "drive", "land", "recover", "doctor",
         ],
     ),
 ];

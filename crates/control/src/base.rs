@@ -4,6 +4,7 @@ use belay_history::lifecycle::{self, Closure};
 use belay_history::repo::Repo;
 use belay_history::step::Cause;
 use belay_history::{pinned_step, run_names, steps};
+use belay_records::Digest;
 use belay_worktree::{Ancestry, GitId, Merger, RepoPath};
 
 use crate::history::{BaseMerge, Entry, ItemHistory};
@@ -44,12 +45,7 @@ impl BaseState {
         let is_behind = worktree
             .merge_base(tip, head.id)?
             .is_some_and(|fork| fork != tip);
-        let mut conflicts = match &history.merge {
-            Some(merge) if is_merging(repo, history) && !merge.is_attended => {
-                merge.conflicts().collect()
-            }
-            _ => marked_files(repo, history),
-        };
+        let mut conflicts = unresolved(repo, history)?;
         if conflicts.is_empty() && is_behind && is_committed {
             conflicts = Merger::of(worktree).conflicts(head.id, tip)?;
         }
@@ -67,25 +63,46 @@ pub(crate) fn is_merging(repo: &Repo, history: &ItemHistory) -> bool {
     begun.is_some_and(|merge| Merger::of(&repo.worktree).under_way() == Some(merge.base))
 }
 
-/// The files that still hold conflict markers of the controller's latest merge.
-pub(crate) fn marked_files(repo: &Repo, history: &ItemHistory) -> Vec<RepoPath> {
+/// The conflicts of the controller's latest merge that nobody has resolved. Such a file has markers,
+/// or is as git left it and not staged: a binary or a deleted file gets no marker.
+pub(crate) fn unresolved(repo: &Repo, history: &ItemHistory) -> Result<Vec<RepoPath>> {
     let Some(merge) = &history.merge else {
-        return Vec::new();
+        return Ok(Vec::new());
+    };
+    let is_merging = is_merging(repo, history);
+    let unmerged = if is_merging {
+        Merger::of(&repo.worktree).unmerged()?
+    } else {
+        Vec::new()
     };
     // Only the closing marker names this merge. A person who commits the other one means it.
     let closing = format!(">>>>>>> {}", merge.base);
-    let opening = is_merging(repo, history).then_some("<<<<<<< HEAD");
     let is_marker = |line: &[u8]| {
-        line.starts_with(closing.as_bytes())
-            || opening.is_some_and(|opening| line.starts_with(opening.as_bytes()))
+        line.starts_with(closing.as_bytes()) || is_merging && line.starts_with(b"<<<<<<< HEAD")
     };
-    let is_marked = |path: &RepoPath| {
-        let file = repo.root().join(path.as_path());
-        file.symlink_metadata().is_ok_and(|meta| meta.is_file())
-            && std::fs::read(file)
-                .is_ok_and(|bytes| bytes.split(|byte| *byte == b'\n').any(is_marker))
+    let is_unresolved = |(position, path): &(usize, RepoPath)| {
+        let content = content_of(repo, path);
+        let is_untouched = || {
+            merge
+                .as_left
+                .get(*position)
+                .is_none_or(|left| *left == Digest::of(&content))
+        };
+        content.split(|byte| *byte == b'\n').any(is_marker)
+            || unmerged.contains(path) && is_untouched()
     };
-    merge.conflicts().filter(is_marked).collect()
+    let conflicts = merge.conflicts().enumerate().filter(is_unresolved);
+    Ok(conflicts.map(|(_, path)| path).collect())
+}
+
+/// The bytes of a file, the target of a link, or nothing.
+fn content_of(repo: &Repo, path: &RepoPath) -> Vec<u8> {
+    let file = repo.root().join(path.as_path());
+    match file.read_link() {
+        Ok(target) => target.into_os_string().into_encoded_bytes(),
+        Err(_) if file.is_file() => std::fs::read(file).unwrap_or_default(),
+        Err(_) => Vec::new(),
+    }
 }
 
 /// Merges the default branch into the files, and leaves that uncommitted. Returns the conflicts.
@@ -103,13 +120,20 @@ pub(crate) fn begin_merge(item: &OpenItem<'_>) -> Result<Vec<RepoPath>> {
         steps::append(repo, &item.run, &Closure::Open { at: repo.now() })?;
     }
     // Recorded first, so that after a crash the merge is known for the controller's own.
-    let record =
-        |conflicts: &[RepoPath]| item.record(&Entry::Merging(BaseMerge::new(base, conflicts)));
-    record(&state.conflicts)?;
+    item.record(&Entry::Merging(BaseMerge::new(
+        base,
+        &state.conflicts,
+        Vec::new(),
+    )))?;
     let conflicts = Merger::of(&repo.worktree).begin(base)?;
-    if conflicts != state.conflicts {
-        record(&conflicts)?;
-    }
+    let as_left = conflicts
+        .iter()
+        .map(|path| Digest::of(&content_of(repo, path)));
+    item.record(&Entry::Merging(BaseMerge::new(
+        base,
+        &conflicts,
+        as_left.collect(),
+    )))?;
     Ok(conflicts)
 }
 

@@ -24,10 +24,10 @@ pub(crate) fn commit(item: &OpenItem<'_>, message: &str, trailers: &[String]) ->
     let repo = &item.repo;
     let history = item.history()?;
     secret_check::require_none(repo, &item.run, &history)?;
-    let marked = base::marked_files(repo, &history);
-    if !marked.is_empty() {
+    let unresolved = base::unresolved(repo, &history)?;
+    if !unresolved.is_empty() {
         return Err(Error::usage(
-            format!("conflict markers are left in {}", list(&marked)),
+            format!("conflicts are left in {}", list(&unresolved)),
             "Resolve the conflicts.",
         ));
     }

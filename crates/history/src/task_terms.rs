@@ -4,9 +4,10 @@ use belay_records::internal::control::Item;
 use belay_store::{EntryKind, JournalEntry, Run};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::config::checks::CheckName;
 use crate::repo::Repo;
+use crate::step::Cause;
+use crate::{Result, steps};
 
 /// The goal, criteria, branch and folder of a task that the controller opened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,4 +46,19 @@ pub fn public_summary(repo: &Repo, run: &Run) -> Result<Option<String>> {
         .into_iter()
         .rev()
         .find_map(|entry| entry.public_summary))
+}
+
+/// Whether the run's goal is a task's text, which is a prompt. A fork inherits that.
+pub fn is_goal_a_prompt(repo: &Repo, run: &Run) -> Result<bool> {
+    if of_run(repo, run)?.is_some() {
+        return Ok(true);
+    }
+    let Cause::Fork { run: source, .. } = steps::numbered(repo, run, 1)?.cause else {
+        return Ok(false);
+    };
+    match repo.store().run_named(&source)? {
+        Some(source) if source.created_at < run.created_at => is_goal_a_prompt(repo, &source),
+        // Nothing tells any more where the goal came from.
+        _ => Ok(true),
+    }
 }

@@ -204,11 +204,7 @@ pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
     Ok(Closing {
         replaced,
         bundle: bundle::archived(repo, &run, head, options.baseline)?,
-        message: repo
-            .config
-            .close
-            .message
-            .replace("{slug}", run.slug.as_str()),
+        message: repo.config.close_message(&run.slug),
         path,
         head,
         options,

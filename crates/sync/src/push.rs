@@ -333,7 +333,11 @@ fn send_journal(
     end: u32,
     withheld: &mut Vec<Secret>,
 ) -> Result<Vec<String>> {
-    let goal = task_terms::of_run(repo, run)?.map_or(Goal::Public, |_| Goal::Prompt);
+    let goal = if task_terms::is_goal_a_prompt(repo, run)? {
+        Goal::Prompt
+    } else {
+        Goal::Public
+    };
     let mut screen = None;
     let store = repo.store();
     let total = (end - before.entries) as usize;

@@ -192,7 +192,7 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
 fn describe_forge_reason(row: &Row) -> Option<String> {
     use Reason::*;
     let forge = row.facts.forge.as_ref()?;
-    let named = list_within(&row.view.evidence, 3, 60);
+    let named = list_within(&row.names_of(&row.view.evidence), 3, 60);
     let is_of_status = forge
         .statuses
         .iter()

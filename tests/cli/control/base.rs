@@ -129,3 +129,16 @@ fn a_persons_branch_is_left_alone_and_has_not_converged_behind_its_base() {
     assert_eq!(factory.drive("--run mine").ending(), (1, "conflict"));
     assert_eq!(factory.sh("git rev-parse mine"), tip);
 }
+
+#[test]
+fn a_conflict_without_markers_stays_until_someone_decides_it() {
+    for (decision, exit) in [("true", 1), ("git add b", 0), ("rm b", 0)] {
+        let factory = Factory::converged(&format!(
+            "{KEEPS_BOTH}; if test $BELAY_INTENT = implement; then echo edited > b; else {decision}; fi"
+        ));
+        factory.move_main("echo 7 > answer; rm b");
+        assert_eq!(factory.drive("--run go").exit, exit, "{decision}");
+        assert_eq!(factory.land("go").0, exit, "{decision}");
+        assert_eq!(factory.exists("b"), decision == "git add b");
+    }
+}

@@ -74,17 +74,17 @@ fn uncommitted_work_in_the_way_changes_nothing() {
         ("echo mine > answer", "git checkout -q answer"),
         ("echo mine > go.txt", "rm go.txt"),
         (
-            "echo mine > go.txt; echo go.txt > .git/info/exclude",
-            "rm go.txt .git/info/exclude",
+            "echo mine > go.txt; echo go.txt > .gitignore",
+            "rm go.txt .gitignore",
         ),
     ] {
-        factory.sh(&format!("mkdir -p .git/info; {work}"));
+        factory.sh(work);
         let before = state(&factory);
         let (exit, landed) = factory.land("go");
         assert_eq!(
             (exit, &landed["items"][0]["error"]["code"]),
             (1, &json!("in_the_way")),
-            "{work}"
+            "{work}: {landed}"
         );
         assert_eq!(state(&factory), before);
         factory.sh(&format!("grep -q mine answer go.txt; {undo}"));
@@ -99,14 +99,10 @@ fn uncommitted_work_in_the_way_changes_nothing() {
 fn a_base_that_moves_during_the_checks_is_checked_too() {
     for (change, exit) in [("echo x > harmless", 0), ("echo x > poison", 1)] {
         let factory = Factory::new(SOLVE);
-        let moves = format!(
-            "test -e $HOME/armed || exit 0; rm $HOME/armed; cd $HOME/work; {change}; git add -A; git commit -qm meanwhile"
-        );
-        factory.commit_settings(&format!(
-            "[checks.moves]\nrun = '{moves}'\n[checks.sound]\nrun = 'test ! -e poison'\n"
-        ));
+        factory.commit_settings("[checks.sound]\nrun = 'test ! -e poison'\n");
         factory.drive("--task go");
-        factory.move_main("echo x > other; touch ../armed");
+        factory.move_main("echo x > other");
+        factory.set_hook("post-commit", &format!("rm $0; unset $(git rev-parse --local-env-vars); cd $HOME/work; {change}; git add -A; git commit -qm meanwhile"));
         let landed = factory.land("go");
         assert_eq!(landed.0, exit, "{change}: {}", landed.1);
         assert_eq!(factory.read("answer") == "42\n", exit == 0);
@@ -219,7 +215,7 @@ fn only_a_person_lands_and_only_what_has_converged() {
     );
     assert_eq!(factory.drive("--task go").ending(), (1, "protected_path"));
     assert_has(&factory.read("../said"), "person");
-    assert_eq!(factory.land("").0, 0);
+    assert_eq!(factory.land("").0, 1);
     let (exit, landed) = factory.land("go");
     assert_eq!(
         (exit, &landed["items"][0]["reason"]),
@@ -227,4 +223,64 @@ fn only_a_person_lands_and_only_what_has_converged() {
     );
     assert_eq!(factory.read("answer"), "0\n");
     factory.error("land nothing", "unknown_run");
+}
+
+#[test]
+fn a_commit_that_a_person_makes_during_the_checks_stays() {
+    let factory = Factory::new(SOLVE);
+    factory.commit_settings("[checks.meanwhile]\nrun = 'test -e $HOME/armed || exit 0; rm $HOME/armed; echo x > mine; git add mine; git commit -qm mine'\n");
+    factory.drive("--task go");
+    factory.move_main("echo x > other; touch ../armed");
+    assert_eq!(factory.land("go").0, 1);
+    assert_eq!(
+        factory.task().sh("git log -1 --format=%s; cat mine"),
+        "mine\nx"
+    );
+}
+
+#[test]
+fn a_pass_that_needs_an_ignored_file_of_the_task_does_not_land() {
+    let factory = Factory::new(&format!("{SOLVE}; echo x > needed.local"));
+    factory.move_main("echo '*.local' > .gitignore");
+    factory
+        .commit_settings("[checks.needs]\nrun = '! grep -q 42 answer || test -e needed.local'\n");
+    assert_eq!(factory.drive("--task go").exit, 0);
+    let (exit, landed) = factory.land("go");
+    assert_eq!((exit, factory.read("answer")), (1, "0\n".into()));
+    assert_has(&landed.to_string(), "needs fails without needed.local");
+    factory.write("needed.local", "x\n");
+    assert_eq!(factory.land("go").0, 0);
+}
+
+#[test]
+fn a_bundle_that_is_taken_back_leaves_the_run_open() {
+    let factory = Factory::converged(SOLVE);
+    factory.set_hook("pre-commit", "echo stamp >> b; git add b");
+    assert_eq!(factory.land("go").0, 1);
+    factory.set_hook("pre-commit", "true");
+    assert_eq!(factory.drive("--run go").ending(), (0, "converged"));
+    assert_eq!(factory.land("").0, 0);
+}
+
+#[test]
+fn a_kill_just_after_the_bundles_commit_leaves_no_worktree_for_good() {
+    let factory = Factory::converged(SOLVE);
+    factory.set_hook("post-commit", "kill -9 $(cat $HOME/pid)");
+    factory.sh("sh -c 'echo $$ > ../pid; exec belay land --yes' || true");
+    assert_eq!(
+        factory.sh("git log -1 --format=%s go; cat answer"),
+        "Close run go\n0"
+    );
+    factory.set_hook("post-commit", "true");
+    assert_eq!(factory.land("").0, 0);
+    assert_is_cleared_up(&factory);
+}
+
+#[test]
+fn the_bundles_commit_follows_the_template() {
+    let factory = Factory::new(SOLVE);
+    factory.commit_settings("[drive]\ncommit_message = 'feat: {subject}'\n");
+    factory.drive("--task go");
+    assert_eq!(factory.land("").0, 0);
+    assert_eq!(factory.sh("git log -1 --format=%s"), "feat: Close run go");
 }

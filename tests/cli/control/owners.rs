@@ -1,7 +1,7 @@
 //! Owners of categories, shadows, and what a manifest may name.
 
 use super::*;
-use crate::review::{a_finds_it, b_objects};
+use crate::review::b_objects;
 
 fn declare(factory: &Factory, name: &str, mut manifest: Value, script: &str) -> String {
     let effects = if manifest["kind"] == "shadow" {
@@ -26,9 +26,10 @@ fn gives(verdict: &str) -> String {
 
 /// A council in which one judge agrees with a major finding, and one disputes it.
 fn contested(ruling: &str) -> Factory {
-    let factory = Factory::with_council("echo 42 > answer; echo 'fn last() {}' > lib.rs", |call| {
-        a_finds_it(call).or_else(|| b_objects(call))
-    });
+    let factory = Factory::with_council(
+        r"echo 42 > answer; printf 'fn last() {\n    items[items.len()]\n}\n' > lib.rs",
+        b_objects,
+    );
     let script = format!(
         "if test $BELAY_INTENT = review-change; then {}; else {}; fi",
         gives("PASS"),

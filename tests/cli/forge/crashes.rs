@@ -108,7 +108,8 @@ fn survive(kind: Kind, after_kill: impl Fn(&Served)) {
 
     assert!(rig.is_merged(2));
     assert_eq!(rig.list("pulls?state=all").len(), 1);
-    assert_eq!((rig.comments(1).len(), rig.comments(2).len()), (1, 2));
+    // On the pull request: the ledger, the person's command, and the answer to it.
+    assert_eq!((rig.comments(1).len(), rig.comments(2).len()), (1, 3));
     assert_eq!(served.verdicts(2), ["FAIL", "PASS"]);
     let person = served.at("../person");
     assert_eq!(

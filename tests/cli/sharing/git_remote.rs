@@ -104,6 +104,13 @@ fn a_tasks_text_its_requests_and_its_authors_words_are_prompts_and_replies() {
     factory.belay("answer go revise -m 'PRIVATE request'");
     assert_eq!(factory.drive("--run go").exit, 0);
     factory.belay("--run go push --remote origin --yes");
+    factory.belay("--run go fork last ../fork");
+    factory.at("../fork").belay("push --remote origin");
+    assert_lacks(&factory.belay("report go --format markdown"), "PRIVATE");
+    assert_has(
+        &factory.belay("report go --format markdown --prompts"),
+        "PRIVATE task",
+    );
     let all = published(&factory);
     assert_has(&all, "review-change");
     assert_lacks(&all, "PRIVATE");

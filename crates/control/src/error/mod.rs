@@ -80,6 +80,11 @@ pub enum Error {
     BaseKeepsMoving,
     #[error("a git hook committed {} with the bundle, and no check has seen that", list(.0))]
     Unchecked(Vec<RepoPath>),
+    #[error("{check} fails without {}, which git ignores and so would stay behind", list(.ignored))]
+    NeedsIgnoredFiles {
+        check: String,
+        ignored: Vec<RepoPath>,
+    },
     #[error("{0}")]
     NotAPass(String),
     #[error("this pass is not Belay's: it was written by {0}")]

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use belay_history::overview;
 use belay_history::repo::Repo;
 use belay_records::Slug;
-use belay_records::internal::control::{Act, Decision, Facts, Item, JobRecord, Path, ViewItem};
+use belay_records::internal::control::{
+    Act, Decision, Facts, Item, JobRecord, Path, Token, ViewItem,
+};
 use belay_records::internal::text::one_line;
 use belay_store::Run;
 
@@ -42,12 +44,25 @@ pub struct Row {
     pub(crate) forge_item: Option<ForgeItem>,
     pub(crate) checkout: Option<Checkout>,
     pub(crate) forge_entries: Vec<Entry>,
+    /// The statuses that the forge reports or the repository requires, as they are spelt there.
+    pub(crate) status_names: Vec<String>,
 }
 
 impl Row {
     /// The slug of the item's local run, if it has one.
     pub fn slug(&self) -> Option<&Slug> {
         self.run.as_ref().map(|run| &run.slug)
+    }
+
+    /// The names of `tokens` for a reader. A status of the forge has its own spelling.
+    pub fn names_of<'a>(&'a self, tokens: impl IntoIterator<Item = &'a Token>) -> Vec<&'a str> {
+        let name = |token: &'a Token| {
+            let mut names = self.status_names.iter();
+            names
+                .find(|name| Token::from_text(name) == *token)
+                .map_or(token.as_str(), String::as_str)
+        };
+        tokens.into_iter().map(name).collect()
     }
 
     /// Whether a team's workers drive it.
@@ -103,7 +118,13 @@ pub(crate) fn row_of(
         .as_ref()
         .map(|root| Path::from_text(&root.to_string_lossy()));
     let of_act = Some(history.act_detail.clone()).filter(|detail| !detail.is_empty());
+    let reported = forge_item
+        .iter()
+        .flat_map(|item| &item.statuses)
+        .map(|status| &status.name);
+    let required = repo.config.forge.required.iter().flatten();
     Ok(Row {
+        status_names: reported.chain(required).cloned().collect(),
         name,
         view,
         facts: details.facts,

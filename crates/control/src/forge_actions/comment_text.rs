@@ -116,7 +116,7 @@ impl Statement<'_> {
                 | Reason::CheckSkipped
                 | Reason::StatusFailed,
                 _,
-            ) => list_within(&self.row.view.evidence, 10, 100),
+            ) => list_within(&self.row.names_of(&self.row.view.evidence), 10, 100),
             (Reason::Converged, _) => {
                 let pending = || {
                     Some(format!(
@@ -149,7 +149,7 @@ impl Statement<'_> {
             .statuses
             .iter()
             .filter(|status| states.contains(&status.state));
-        let names = Vec::from_iter(statuses.map(|status| &status.name));
+        let names = self.row.names_of(statuses.map(|status| &status.name));
         (!names.is_empty()).then(|| escape(&list_within(&names, 10, 100)))
     }
 

@@ -182,8 +182,16 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
     // A reply can be lost after the merge was made.
     match (forge.pull(number, Since::NOW)?.value.issue.state, merged) {
         (ItemState::Merged, _) => {
-            // The merge stands even if the label cannot be removed.
+            // The merge stands even if the label or the comment cannot be brought up to date.
             _ = forge.remove_label(number, &attention_label(reader.settings));
+            let comment = Write::Ledger {
+                number,
+                ledger: fresh.ledger.clone(),
+                message: format!(
+                    "**Belay** at {head:.7}: its checks and reviews passed, and it is merged."
+                ),
+            };
+            _ = write::write_all(controller, fresh, vec![comment], &|_| Ok(()));
             let is_merged = row
                 .checkout
                 .as_ref()

@@ -130,20 +130,21 @@ pub(crate) struct BaseMerge {
     pub base: GitId,
     /// The paths that conflict, as bytes, since one need not be text.
     conflicts: Vec<Vec<u8>>,
-    /// Whether an author has since finished a job on the conflicts.
-    #[serde(skip)]
-    pub is_attended: bool,
+    /// The digest of each of those files as git left it. It is empty until the merge has begun.
+    #[serde(default)]
+    pub as_left: Vec<Digest>,
 }
 
 impl BaseMerge {
-    pub fn new(base: GitId, conflicts: &[RepoPath]) -> Self {
+    pub fn new(base: GitId, conflicts: &[RepoPath], as_left: Vec<Digest>) -> Self {
+        let conflicts = conflicts
+            .iter()
+            .map(|path| path.as_bytes().to_vec())
+            .collect();
         Self {
             base,
-            conflicts: conflicts
-                .iter()
-                .map(|path| path.as_bytes().to_vec())
-                .collect(),
-            is_attended: false,
+            conflicts,
+            as_left,
         }
     }
 
@@ -486,10 +487,6 @@ impl ItemHistory {
                 job.cost_usd = end.cost_usd.or(job.cost_usd);
                 if !end.detail.is_empty() {
                     job.detail.clone_from(&end.detail);
-                }
-                if let Some(merge) = &mut self.merge {
-                    merge.is_attended |= job.start.intent == Intent::ResolveConflicts
-                        && end.outcome.reason.is_none();
                 }
                 job.end = Some(end);
             }

@@ -10,7 +10,7 @@ use belay_history::{current, lifecycle, open, overview, scan, steps, task_terms,
 use belay_records::Slug;
 use belay_spare::ignored::is_generated;
 use belay_store::Run;
-use belay_worktree::{Ancestry, Commit, Merger, RepoPath, Worktree};
+use belay_worktree::{Ancestry, Commit, Merger, RepoPath, Scan, Worktree};
 
 use crate::item::{CLAIM_TIMEOUT, claim_name};
 use crate::{Controller, Error, Result};
@@ -84,7 +84,7 @@ pub(crate) fn remove_task(controller: &Controller, run: &Run) -> Result<Option<P
         if task.root() == repo.root() {
             return Err(Error::usage("this command runs in it", ""));
         }
-        kept = empty_out(&task, repo, &controller.worktrees_dir())?;
+        kept = empty_out(&task, &controller.worktrees_dir())?;
         merger.remove_worktree(task.root())?;
         // The folder of the tasks goes with the last of them.
         _ = fs::remove_dir(controller.worktrees_dir());
@@ -102,39 +102,13 @@ pub(crate) fn remove_task(controller: &Controller, run: &Run) -> Result<Option<P
 
 /// Readies the worktree for git to remove: its test reports go, and the ignored files that nothing
 /// could make again move to a new folder in `parent`, which is returned.
-fn empty_out(task: &Repo, main: &Repo, parent: &Path) -> Result<Option<PathBuf>> {
+fn empty_out(task: &Repo, parent: &Path) -> Result<Option<PathBuf>> {
     let scan = scan::read_only(task, None)?;
     let uncommitted = work::uncommitted_work(task, &scan);
     if !uncommitted.is_empty() {
         return Err(belay_runs::Error::Uncommitted(uncommitted).into());
     }
-    let reports = task.config.reports();
-    let ignored = BTreeSet::from_iter(scan.ignored_content(&task.worktree));
-    let is_disposable = |path: &RepoPath| {
-        let own = task.root().join(path.as_path());
-        let is_copy = || {
-            let original = main.main_root().join(path.as_path());
-            let size = |file: &Path| file.metadata().ok().map(|meta| meta.len());
-            size(&own) == size(&original)
-                && fs::read(&own)
-                    .is_ok_and(|own| fs::read(original).is_ok_and(|original| own == original))
-        };
-        // A cache such as pytest's ignores its own files, so they are listed one by one.
-        let is_in_cache = || {
-            let mut folders = path.as_path().ancestors().skip(1);
-            folders.any(|folder| {
-                RepoPath::new(folder.join(".gitignore").as_os_str().as_encoded_bytes())
-                    .is_some_and(|rules| ignored.contains(&rules))
-                    && is_generated(&task.root().join(folder))
-            })
-        };
-        reports.contains(path)
-            || own.is_symlink()
-            || is_generated(&own)
-            || is_in_cache()
-            || is_copy()
-    };
-    let precious = Vec::from_iter(ignored.iter().filter(|path| !is_disposable(path)));
+    let precious = own_ignored_files(task, &scan);
     let name = task
         .root()
         .file_name()
@@ -166,4 +140,39 @@ fn empty_out(task: &Repo, main: &Repo, parent: &Path) -> Result<Option<PathBuf>>
         task.worktree.remove_own_file(&report)?;
     }
     Ok(kept)
+}
+
+/// The ignored files that only this worktree has, and that nothing could make again.
+pub(super) fn own_ignored_files(task: &Repo, scan: &Scan) -> Vec<RepoPath> {
+    let reports = task.config.reports();
+    let ignored = BTreeSet::from_iter(scan.ignored_content(&task.worktree));
+    let is_disposable = |path: &RepoPath| {
+        let own = task.root().join(path.as_path());
+        let is_copy = || {
+            let original = task.main_root().join(path.as_path());
+            let size = |file: &Path| file.metadata().ok().map(|meta| meta.len());
+            size(&own) == size(&original)
+                && fs::read(&own)
+                    .is_ok_and(|own| fs::read(original).is_ok_and(|original| own == original))
+        };
+        // A cache such as pytest's ignores its own files, so they are listed one by one.
+        let is_in_cache = || {
+            let mut folders = path.as_path().ancestors().skip(1);
+            folders.any(|folder| {
+                RepoPath::new(folder.join(".gitignore").as_os_str().as_encoded_bytes())
+                    .is_some_and(|rules| ignored.contains(&rules))
+                    && is_generated(&task.root().join(folder))
+            })
+        };
+        reports.contains(path)
+            || own.is_symlink()
+            || is_generated(&own)
+            || is_in_cache()
+            || is_copy()
+    };
+    ignored
+        .iter()
+        .filter(|path| !is_disposable(path))
+        .cloned()
+        .collect()
 }

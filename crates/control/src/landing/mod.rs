@@ -11,9 +11,11 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
+use belay_evidence::check;
 use belay_history::lifecycle::{self, Closure};
 use belay_history::step::Cause;
-use belay_history::{overview, pinned_step, steps};
+use belay_history::target::TargetRun;
+use belay_history::{overview, pinned_step, record, scan, step_lock, steps};
 use belay_records::Slug;
 use belay_records::internal::control::{Act, Reason};
 use belay_review::base::Baseline;
@@ -90,24 +92,38 @@ fn try_to_land(
     let item = open_item(&controller.settings, &row)?;
     let before = head_of(&item)?;
     if plan::was_cut_off_in_merge(&row) && base::is_merging(&item.repo, &row.history) {
-        take_back_to(&item, before)?;
+        take_back(&item, before)?;
         row = judge()?;
     }
     target.require_room(&controller.repo, before, slug)?;
     let closed_at = lifecycle::closed_at(&item.repo, &item.run)?;
 
-    let checked = check_merge(&item, row, &judge, signal, on_event);
+    // The branch's tip as far as this landing has made it. A person may commit there meanwhile.
+    let mut own_tip = before;
+    let checked = check_merge(&item, row, &judge, &mut own_tip, signal, on_event);
     let has_moved = !target.is_current(&controller.repo)
         || controller.settings.base.commit() != Some(target.tip);
     let sealed = checked.and_then(|row| match row.decision.reason {
         _ if has_moved => Ok(Some(row)),
-        Reason::Converged | Reason::AwaitingAdvice => seal(&item).map(|()| None),
+        Reason::Converged | Reason::AwaitingAdvice => {
+            require_pass_without_ignored_files(controller, &item, signal)?;
+            seal(&item, &mut own_tip).map(|()| None)
+        }
         _ => Ok(Some(row)),
     });
     if !matches!(sealed, Ok(None)) {
-        take_back_to(&item, before)?;
-        if let Some(at) = closed_at {
-            steps::append(&item.repo, &item.run, &Closure::Closed { at })?;
+        if head_of(&item)? == own_tip {
+            take_back(&item, before)?;
+            if lifecycle::closed_at(&item.repo, &item.run)? != closed_at {
+                let open = Closure::Open {
+                    at: item.repo.now(),
+                };
+                steps::append(
+                    &item.repo,
+                    &item.run,
+                    &closed_at.map_or(open, |at| Closure::Closed { at }),
+                )?;
+            }
         }
         return Ok(sealed?
             .filter(|_| !has_moved)
@@ -128,6 +144,7 @@ fn check_merge(
     item: &OpenItem<'_>,
     mut row: Row,
     judge: &dyn Fn() -> Result<Row>,
+    own_tip: &mut GitId,
     signal: &AtomicUsize,
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<Row> {
@@ -155,6 +172,12 @@ fn check_merge(
             cancel: &cancel,
         }
         .act(act, facts.content)?;
+        if act == Act::MergeBase {
+            let head = head_of(item)?;
+            if matches!(item.repo.worktree.parents(head)?[..], [ours, _] if ours == *own_tip) {
+                *own_tip = head;
+            }
+        }
         on_event(Event::Acted(&row.name, &message));
         if cancel.should_stop() {
             return Err(belay_evidence::Error::Interrupted.into());
@@ -165,7 +188,7 @@ fn check_merge(
 }
 
 /// Takes back the merge and the bundle that the item's branch has gained since `commit`.
-fn take_back_to(item: &OpenItem<'_>, commit: GitId) -> Result<()> {
+fn take_back(item: &OpenItem<'_>, commit: GitId) -> Result<()> {
     let merger = Merger::of(&item.repo.worktree);
     if head_of(item)? != commit || merger.under_way().is_some() {
         pinned_step::take(&item.repo, Cause::Checkpoint)?;
@@ -175,17 +198,67 @@ fn take_back_to(item: &OpenItem<'_>, commit: GitId) -> Result<()> {
     Ok(())
 }
 
+/// Fails if a check passes only with ignored files that a task's worktree has, and the main one lacks.
+fn require_pass_without_ignored_files(
+    controller: &Controller,
+    item: &OpenItem<'_>,
+    signal: &AtomicUsize,
+) -> Result<()> {
+    if item.history()?.terms.is_none() {
+        return Ok(());
+    }
+    let scan = scan::read_only(&item.repo, None)?;
+    let ignored = clear_up::own_ignored_files(&item.repo, &scan);
+    if ignored.is_empty() {
+        return Ok(());
+    }
+    let checks = item.repo.config.declared();
+    let mut cancel = &CancelWatcher::new(signal, None);
+    match check::first_failure_on(
+        &controller.repo,
+        &scan.snapshot.committed_part(),
+        &checks,
+        &mut cancel,
+    )? {
+        Some(check) => Err(Error::NeedsIgnoredFiles { check, ignored }),
+        None => Ok(()),
+    }
+}
+
 /// Closes the run and commits its bundle, unless it has one of this very work.
-fn seal(item: &OpenItem<'_>) -> Result<()> {
+fn seal(item: &OpenItem<'_>, own_tip: &mut GitId) -> Result<()> {
+    let repo = &item.repo;
     let options = CloseOptions {
         force: false,
         commit: true,
         baseline: Baseline::Local,
     };
-    let closed = match close::plan_close(&item.repo, options) {
-        Err(belay_runs::Error::AlreadyClosed(_)) => return Ok(()),
-        closing => close::close(&item.repo, closing?)?,
+    let before = head_of(item)?;
+    let closed = match close::plan_close(repo, options) {
+        Err(belay_runs::Error::AlreadyClosed(_)) => {
+            // A kill may have come between the bundle's commit and its step.
+            if steps::last_step(repo, &item.run)?
+                .commit
+                .map(|commit| commit.id)
+                != Some(before)
+            {
+                let target = TargetRun::Existing(item.run.clone());
+                record::take_step(
+                    repo,
+                    &step_lock::lock_for_step(repo)?,
+                    target,
+                    Cause::Close.into(),
+                )?;
+            }
+            return Ok(());
+        }
+        closing => close::close(repo, closing?)?,
     };
+    if let Some(commit) = closed.commit
+        && repo.worktree.parents(commit)? == [*own_tip]
+    {
+        *own_tip = commit;
+    }
     if closed.also_committed.is_empty() {
         Ok(())
     } else {

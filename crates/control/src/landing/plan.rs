@@ -1,9 +1,12 @@
 //! Choosing what `belay land` takes.
 
-use belay_history::{approved_rules, overview};
+use std::collections::BTreeMap;
+
+use belay_history::{approved_rules, lifecycle, overview, steps};
 use belay_kernel::Bounds;
 use belay_records::Slug;
 use belay_records::internal::control::{Context, Evidence, Facts, Reason, State};
+use belay_worktree::Ancestry;
 
 use super::clear_up;
 use super::target::Target;
@@ -21,6 +24,10 @@ pub struct LandingPlan {
     pub passed_over: Vec<Row>,
     /// The tasks that are merged already, and whose worktree or branch is still there.
     pub leftovers: Vec<Slug>,
+    /// For each task that began on commits which the default branch lacks, their subjects.
+    pub carried: BTreeMap<Slug, Vec<String>>,
+    /// Whether `origin`'s default branch, as last fetched, has commits that the local one lacks.
+    pub is_behind_origin: bool,
     pub bounds: Bounds,
 }
 
@@ -28,8 +35,12 @@ pub struct LandingPlan {
 pub fn plan_landing(controller: &Controller, named: &[Slug]) -> Result<LandingPlan> {
     let repo = &controller.repo;
     approved_rules::require_a_person(repo)?;
+    let Target { name, tip } = Target::find(repo)?;
+    let published = lifecycle::origin_tip(repo).map_or(tip, |published| published.id);
     let mut plan = LandingPlan {
-        branch: Target::find(repo)?.name,
+        branch: name,
+        carried: BTreeMap::new(),
+        is_behind_origin: repo.worktree.ancestry(Some(published), Some(tip))? != Ancestry::Descends,
         rows: Vec::new(),
         passed_over: Vec::new(),
         leftovers: clear_up::leftovers(repo)?,
@@ -71,6 +82,17 @@ pub fn plan_landing(controller: &Controller, named: &[Slug]) -> Result<LandingPl
         } else if !may_converge(controller, &row) {
             plan.passed_over.push(row);
         } else if plan.rows.iter().all(|planned| planned.name != row.name) {
+            if let Some(run) = row.run.as_ref().filter(|_| row.facts.is_task)
+                && let Some(start) = steps::numbered(repo, run, 1)?.commit
+            {
+                for commit in repo.worktree.commits_beyond(start.id, &[tip])? {
+                    let message = repo.worktree.commit_message(commit)?;
+                    plan.carried
+                        .entry(slug.clone())
+                        .or_default()
+                        .extend(message.lines().next().map(str::to_owned));
+                }
+            }
             plan.rows.push(row);
         }
     }

@@ -88,6 +88,7 @@ impl TeamRow {
         } = serde_json::from_str(&listed.card).ok()?;
         view.age_hours = (current_time().since(facts.updated_at).as_secs() / 36) as f64 / 100.0;
         let row = Row {
+            status_names: Vec::new(),
             name: ItemName::Run(listed.name.parse().ok()?),
             view,
             facts,

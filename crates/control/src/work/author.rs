@@ -61,7 +61,7 @@ impl Job<'_> {
 
         if start.intent == Intent::ResolveConflicts
             && !base::is_merging(repo, self.history)
-            && base::marked_files(repo, self.history).is_empty()
+            && base::unresolved(repo, self.history)?.is_empty()
         {
             base::begin_merge(item)?;
             content_before = run_evidence::current_fingerprint(repo, &item.run, item.baseline)?
@@ -83,12 +83,13 @@ impl Job<'_> {
         if let Some(paths) = outside.and_then(OutsideEdits::paths) {
             item.record(&Entry::EditedOutside { paths })?;
         }
-        let marked = base::marked_files(repo, &item.history()?);
-        if returned.effects.is_ok() && !marked.is_empty() {
+        let history = item.history()?;
+        let unresolved = base::unresolved(repo, &history)?;
+        if returned.effects.is_ok() && !unresolved.is_empty() {
             returned.effects = Err(Fault::RoleFailed);
             returned.detail = format!(
-                "it left conflict markers in {}. {}",
-                list(&marked),
+                "it left conflicts in {}. {}",
+                list(&unresolved),
                 returned.detail
             );
         }
@@ -109,7 +110,12 @@ impl Job<'_> {
         }
 
         let fingerprint = run_evidence::current_fingerprint(repo, &item.run, self.item.baseline)?;
-        let is_idle = fingerprint.content(|_| true) == content_before && taken_back.is_empty();
+        // To keep one side of a conflict changes no file.
+        let has_resolved =
+            start.intent == Intent::ResolveConflicts && base::is_merging(repo, &history);
+        let is_idle = fingerprint.content(|_| true) == content_before
+            && taken_back.is_empty()
+            && !has_resolved;
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
         // A new message may be all that a refused commit needs.
@@ -123,7 +129,7 @@ impl Job<'_> {
         {
             let body = match given {
                 Some(message) if is_refused => message,
-                _ if base::is_merging(repo, &item.history()?) => base::merge_message(repo)?,
+                _ if base::is_merging(repo, &history) => base::merge_message(repo)?,
                 Some(message) => message,
                 None => commit::from_template(item, &self.commit_subject(start.intent)?),
             };
@@ -199,9 +205,8 @@ impl Job<'_> {
         match admitted.start.intent {
             Intent::FixChecks => self.add_failures(admitted, &mut briefing)?,
             Intent::ResolveConflicts => {
-                let merge = self.item.history()?.merge;
-                let conflicts = merge.iter().flat_map(|merge| merge.conflicts());
-                briefing.conflicts = conflicts.map(|path| path.to_string()).collect();
+                let conflicts = base::unresolved(repo, &self.item.history()?)?;
+                briefing.conflicts = conflicts.iter().map(|path| path.to_string()).collect();
             }
             Intent::FixFindings => self.add_findings(&mut briefing)?,
             _ => {}

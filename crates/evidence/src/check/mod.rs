@@ -25,7 +25,7 @@ use belay_history::pinned_step::{self, PinnedStep};
 use belay_history::repo::{Location, Repo};
 use belay_history::step::Cause;
 use belay_history::{approved_rules, health, redaction};
-use belay_worktree::WorktreeLocation;
+use belay_worktree::{Scratch, Snapshot, WorktreeLocation};
 
 use self::builds::Builds;
 use self::execution::{Prepared, WatchedStep, execute};
@@ -35,8 +35,9 @@ use self::runner::CheckRunner;
 use self::shell::shell;
 use self::spool::Spool;
 use crate::freshness::{self, Freshness};
-use crate::isolation::Checkout;
+use crate::isolation::{Borrowing, Checkout};
 use crate::receipt::StoredReceipt;
+use crate::receipt::documents::Outcome;
 use crate::runners::command::without_fail_fast;
 use crate::surroundings::ignored_files::{self, ToolPhase};
 use crate::{Error, Result};
@@ -230,6 +231,32 @@ pub fn set_up(repo: &Repo, listener: &mut dyn Listener) -> Result<Option<String>
         let title = format!("{}: setup", check.title());
         if let Some(refusal) = CheckRunner::in_worktree(repo, &check, listener)?.set_up(&title) {
             return Ok(Some(refusal.remarks.join("; ")));
+        }
+    }
+    Ok(None)
+}
+
+/// Runs `checks` on `snapshot` as if `repo` had it checked out, with the ignored files that are there.
+/// Returns the name of the first that does not pass. No receipt is stored.
+pub fn first_failure_on(
+    repo: &Repo,
+    snapshot: &Snapshot,
+    checks: &[Check],
+    listener: &mut dyn Listener,
+) -> Result<Option<String>> {
+    let mut scratch = Scratch::new(&repo.worktree)?;
+    for check in checks {
+        let result = runner::run_in_scratch(
+            repo,
+            &mut scratch,
+            Borrowing::AllIgnored,
+            snapshot,
+            check.title(),
+            &check.definition,
+            listener,
+        )?;
+        if result.status != Outcome::Passed {
+            return Ok(Some(check.title().to_owned()));
         }
     }
     Ok(None)

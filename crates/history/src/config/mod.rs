@@ -162,6 +162,21 @@ pub struct CloseSettings {
     pub message: String,
 }
 
+impl Config {
+    /// The message of the commit that adds the bundle of `slug`. Unless `[close]` has one, it follows
+    /// the template of `[drive]`, since a hook that wants that form wants it of every commit.
+    pub fn close_message(&self, slug: &belay_records::Slug) -> String {
+        let own = &self.close.message;
+        let message = match &self.drive.commit_message {
+            Some(template) if *own == CloseSettings::default().message => {
+                template.replace("{subject}", own)
+            }
+            _ => own.clone(),
+        };
+        message.replace("{slug}", slug.as_str())
+    }
+}
+
 impl Default for CloseSettings {
     fn default() -> Self {
         let message = "Close run {slug}".to_owned();

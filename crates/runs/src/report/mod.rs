@@ -210,9 +210,10 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     let goal = steps::last_marked(repo, &run, Mark::Narrative)?
         .and_then(|step| step.checkpoint.soft)
         .map(|soft| soft.goal);
+    let is_private = !extras.prompts && task_terms::is_goal_a_prompt(repo, &run)?;
     Ok(Report {
         state,
-        goal,
+        goal: if is_private { None } else { goal },
         summary: task_terms::public_summary(repo, &run)?,
         new_tests: test_history::added_tests(repo, &run)?,
         steps: Some(last.number),

@@ -79,13 +79,17 @@ impl<'a> Merger<'a> {
             "--no-overwrite-ignore",
         ];
         let merged = run(self.git(&options).arg(theirs.to_string()));
-        let unmerged =
-            output(&mut self.git(&["diff-files", "--name-only", "--diff-filter=U", "-z"]))?;
-        let conflicts = Vec::from_iter(paths_in(&unmerged));
         match merged {
             Err(error) if self.under_way() != Some(theirs) => Err(error),
-            _ => Ok(conflicts),
+            _ => self.unmerged(),
         }
+    }
+
+    /// The paths that the index has in conflict.
+    pub fn unmerged(&self) -> Result<Vec<RepoPath>> {
+        let listing =
+            output(&mut self.git(&["diff-files", "--name-only", "--diff-filter=U", "-z"]))?;
+        Ok(paths_in(&listing).collect())
     }
 
     /// The commit that is being merged in, if a merge has begun and is not committed.

@@ -13,7 +13,7 @@ pub struct Pass {
     pub pass: PassId,
     pub release: Release,
     /// The version of the kernel's rules that decided it. Release 0.1.0 wrote none, which is 0.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub rules: u32,
     pub now: Time,
     pub config: ConfigRef,
@@ -84,4 +84,8 @@ control_codes! {
         Statuses = "statuses",
         Reviews = "reviews",
     }
+}
+
+fn is_zero(rules: &u32) -> bool {
+    *rules == 0
 }

@@ -423,7 +423,7 @@ fn work_thread(
             {
                 progress.authored.insert(forge_item.source.number);
             }
-            WorkOrder::Job(admitted)
+            WorkOrder::Job(Box::new(admitted))
         }
         (None, Some(act)) => WorkOrder::Act(act, change_facts.content),
         (None, None) => return Ok(None),

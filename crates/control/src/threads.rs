@@ -28,7 +28,7 @@ pub(crate) struct WorkThread {
 }
 
 pub(crate) enum WorkOrder {
-    Job(JobAdmission),
+    Job(Box<JobAdmission>),
     Act(Act, Digest),
 }
 

@@ -11,6 +11,10 @@ use crate::forge::posts::STATUS;
 use crate::history::ledger::Ledger;
 use crate::{Controller, Result};
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a pass plans a handful, and most lists end in a ledger"
+)]
 pub(super) enum Write {
     Push {
         commit: GitId,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use belay_agents::setup::{Installation, Scope};
+use belay_evidence::check::auto::consent;
 use belay_history::repo::{Location, Repo};
 use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
@@ -10,16 +11,18 @@ use belay_history::{Error, health, open};
 use belay_records::codes;
 use belay_records::internal::Agent;
 use belay_records::internal::text::{count, list};
+use belay_runs::executable;
+use belay_runs::watcher::{self, Status};
 use belay_spare::upkeep;
-use belay_worktree::Progress;
+use belay_worktree::{Progress, WatchProblem};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
+use crate::setup;
 use crate::ui::spare::Protection;
 use crate::ui::time::ago;
-use crate::{executable, setup};
 
 codes! {
     /// How serious a finding is. Only a problem makes `belay doctor` fail.
@@ -36,7 +39,7 @@ codes! {
         Program = "program",
         Config = "config",
         Store = "store",
-        Recording = "recording", Spare = "spare",
+        Recording = "recording", Spare = "spare", Watcher = "watcher",
         Agent = "agent",
     }
 }
@@ -89,6 +92,7 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         Ok(repo) => {
             findings.extend([config(&repo), store(&repo), recording(&repo)]);
             findings.extend(spare(&repo));
+            findings.extend(watcher(&repo));
         }
         Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
@@ -208,6 +212,85 @@ Finding::ok(Subject::Spare, format!("{} of its {budget}, links aside, in {dir}",
 } else {
 Finding::unhealthy(Health::Problem, Subject::Spare, format!("it is damaged: {}", list(&damage)), format!("Delete {dir}. The next step makes a new copy, without the older versions of ignored files."))
 });
+    }
+    findings
+}
+
+/// Whether a watcher runs, what it has missed, and what keeps an `auto` check from running.
+fn watcher(repo: &Repo) -> Vec<Finding> {
+    let warning = |message: String, hint: &str| {
+        Finding::unhealthy(Health::Warning, Subject::Watcher, message, hint)
+    };
+    let is_enabled = watcher::is_enabled(repo);
+    let status = watcher::client::status(repo.root());
+    let mut findings = vec![match &status {
+        None if is_enabled => Finding::ok(Subject::Watcher, "not running; the next hook starts it"),
+        None => Finding::ok(Subject::Watcher, "off; each hook scans the worktree"),
+        Some(Status {
+            process,
+            problem: None,
+            folders,
+            events,
+            ..
+        }) => Finding::ok(
+            Subject::Watcher,
+            format!(
+                "process {process} watches {}, and has recorded {}",
+                count(*folders, "folder"),
+                count(*events as usize, "tool event")
+            ),
+        ),
+        Some(Status {
+            process,
+            problem: Some(problem),
+            ..
+        }) => {
+            let message =
+                |why| format!("process {process} runs, but each hook scans the worktree: {why}");
+            match problem {
+                WatchProblem::TooManyFolders => warning(
+                    message("you have run out of inotify watches"),
+                    "Raise the sysctl fs.inotify.max_user_watches.",
+                ),
+                WatchProblem::Network => Finding::ok(
+                    Subject::Watcher,
+                    message("another machine may change these files"),
+                ),
+                WatchProblem::Silent => Finding::ok(
+                    Subject::Watcher,
+                    message("this file system sends no events"),
+                ),
+                WatchProblem::Unordered => Finding::ok(
+                    Subject::Watcher,
+                    message("the system gives no events that come in order"),
+                ),
+            }
+        }
+    }];
+    let missed = watcher::missed::take(repo).unwrap_or_default();
+    if !missed.is_empty() {
+        findings.push(warning(
+            format!("a full scan found changes that made no event: {}", list(&missed)),
+            "They are recorded, but perhaps not in the step of the tool that made them. If that happens often, set `enabled = false` under [watch].",
+        ));
+    }
+    for check in repo
+        .config
+        .declared()
+        .iter()
+        .filter(|check| check.definition.auto)
+    {
+        let name = check.title();
+        let problem = status
+            .iter()
+            .flat_map(|status| &status.failing_checks)
+            .find(|(check, _)| check == name);
+        findings.extend(match problem {
+            _ if !is_enabled => Some(warning(format!("{name} has `auto`, but the watcher is off"), "Turn it on, or remove `auto`.")),
+            _ if !consent::is_allowed(repo, check) => Some(warning(format!("{name} does not run by itself yet"), &format!("Run `belay check {name}` once yourself."))),
+            Some((_, why)) => Some(warning(format!("{name} gives no result by itself: {why}"), "If it needs build output or a submodule, give it a `setup`. Otherwise remove `auto`.")),
+            None => None,
+        });
     }
     findings
 }

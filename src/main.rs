@@ -4,9 +4,9 @@ mod advice;
 mod cli;
 mod commands;
 mod doctor;
-mod executable;
+
 mod failure;
-mod hooks;
+
 #[cfg(test)]
 mod manual;
 mod mcp;
@@ -17,15 +17,16 @@ mod web;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use belay_hooks::Hook;
+
 use crate::cli::Cli;
 use crate::commands::App;
 use crate::failure::{ErrorFormat, Failure};
-use crate::hooks::Hook;
 
 fn main() -> ExitCode {
     belay_platform::grow_heap_in_large_steps();
     if let Some(hook) = Hook::from_installed_command() {
-        hook.run();
+        commands::hook::run(hook);
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::from_environment() {

@@ -8,6 +8,7 @@ use belay_records::internal::control::{Item, Pass};
 
 use crate::measure::{self, race, report};
 use crate::repository::Repository;
+use crate::repository::program;
 
 const ITEMS: usize = 10_000;
 const RUNS: usize = 100;
@@ -129,10 +130,8 @@ pub fn converged() {
     repository.git("config user.email bench@belay.invalid");
     let drive = |what: &str, arguments: &str| {
         fs::write(&tally, "").unwrap();
-        let mut command = repository.command(
-            env!("CARGO_BIN_EXE_belay"),
-            &format!("drive --yes {arguments}"),
-        );
+        let mut command =
+            repository.command(&program("belay"), &format!("drive --yes {arguments}"));
         let wall = measure::run(command.env("PATH", repository.path_without_agents())).wall;
         assert_eq!(
             repository.output("next").matches("belay land").count(),

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use crate::control::with_a_check;
 use crate::measure::{self, report};
+use crate::repository::program;
 use crate::rig::{Kind, Rig};
 
 const ISSUES: usize = 250;
@@ -36,7 +37,7 @@ pub fn quota() {
 
     for pass in ["the first pass", "the second"] {
         let (mut next, start) = (
-            repository.command(env!("CARGO_BIN_EXE_belay"), "next --record ../pass.json"),
+            repository.command(&program("belay"), "next --record ../pass.json"),
             Instant::now(),
         );
         measure::run(next.env("FORGE_TOKEN", rig.token("robot")));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::measure::{self, Usage, race, report};
 use crate::pages;
+use crate::repository::program;
 use crate::repository::{Repository, megabytes};
 
 const ROUNDS: usize = 90;
@@ -177,8 +178,7 @@ pub fn tenfold() {
             let mut usages = [(); 3].map(|()| {
                 let repository = Repository::with_files(16);
                 repository.belay("checkpoint");
-                let mut command =
-                    repository.command(env!("CARGO_BIN_EXE_belay"), &make(&repository, size));
+                let mut command = repository.command(&program("belay"), &make(&repository, size));
                 if let Ok(input) = fs::File::open(repository.path("../input")) {
                     command.stdin(input);
                 }

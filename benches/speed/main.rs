@@ -31,6 +31,7 @@ mod services;
 mod sharing;
 mod steps;
 mod test_history;
+mod watcher;
 mod why;
 
 use crate::repository::Repository;
@@ -45,7 +46,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 28] = [
+    let parts: [(&str, fn()); 29] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -53,6 +54,7 @@ fn main() {
             steps::on_tree(&Repository::with_files(50_000))
         }),
         ("step-linux", steps::on_linux),
+        ("step-500000", watcher::large_beside_small),
         ("spare-5000", || steps::spare_copy(5_000)),
         ("spare-50000", || steps::spare_copy(50_000)),
         ("history", growth::long_history),
@@ -77,7 +79,7 @@ fn main() {
         ("push", sharing::one_more_step),
         ("push-git", sharing::one_more_step_to_git),
         ("team", sharing::team_feed),
-        ("idle", steps::watching),
+        ("idle", watcher::idle),
     ];
     for (name, part) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 pub struct Usage {
     pub wall: Duration,
-    pub processor: Duration,
+
     pub peak_megabytes: f64,
 }
 
@@ -30,7 +30,6 @@ fn wait(child: Child, start: Instant) -> Usage {
     };
     let wall = start.elapsed();
     assert_eq!(status, 0, "a measured command failed");
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     let unit = if cfg!(target_os = "macos") {
         1.0
     } else {
@@ -38,7 +37,6 @@ fn wait(child: Child, start: Instant) -> Usage {
     };
     Usage {
         wall,
-        processor: Duration::from_secs_f64(seconds(usage.ru_utime) + seconds(usage.ru_stime)),
         peak_megabytes: usage.ru_maxrss as f64 * unit / 1e6,
     }
 }

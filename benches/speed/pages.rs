@@ -11,10 +11,11 @@ use belay_history::repo::Location;
 use crate::http::Ui;
 use crate::measure::{self, race, report};
 use crate::repository::Repository;
+use crate::repository::program;
 
 /// Has this program record that many steps where it is started.
 pub const RECORD_VARIABLE: &str = "BELAY_BENCH_RECORD";
-const BELAY: &str = env!("CARGO_BIN_EXE_belay");
+const BELAY: &str = &program("belay");
 const ROUNDS: usize = 31;
 const MODEL: &str = r#"[providers.script]
 kind = "command"

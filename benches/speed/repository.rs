@@ -63,7 +63,8 @@ impl Repository {
         // Git reads again any file written in the same second as its index; let it be at its best.
         std::thread::sleep(Duration::from_millis(1100));
         repository.git("init -q");
-        repository.git("-c core.looseCompression=0 add --force .");
+        // Every file counts as big, and so goes straight into a pack.
+        repository.git("-c core.bigFileThreshold=1 -c pack.compression=1 add --force .");
         repository.git(
             "-c user.name=Bench -c user.email=bench@belay.invalid -c gc.auto=0 commit -qm base",
         );
@@ -98,7 +99,8 @@ impl Repository {
             .env("PATH", std::env::var_os("PATH").unwrap());
         command
             .env("HOME", self.home.path())
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("BELAY_WATCH", "off");
         command
     }
 
@@ -108,10 +110,7 @@ impl Repository {
 
     /// With an empty PATH, so that no agent of this machine is found.
     pub fn enable_hooks(&self) {
-        let mut init = self.command(
-            env!("CARGO_BIN_EXE_belay"),
-            "init --agent claude-code --yes",
-        );
+        let mut init = self.command(&program("belay"), "init --agent claude-code --yes");
         measure::run(init.env("PATH", ""));
     }
 
@@ -129,7 +128,17 @@ impl Repository {
         bin
     }
 
+    /// A hook that scans by itself.
     pub fn hook(&self, event: &str, tool: &str) -> measure::Usage {
+        measure::run(&mut self.hook_command(event, tool))
+    }
+
+    /// A hook that starts a watcher, or uses it. The watcher ends once the repository is gone.
+    pub fn watched_hook(&self, event: &str, tool: &str) -> measure::Usage {
+        measure::run(self.hook_command(event, tool).env_remove("BELAY_WATCH"))
+    }
+
+    fn hook_command(&self, event: &str, tool: &str) -> Command {
         let payload = serde_json::json!({
             "session_id": "bench",
             "cwd": self.path(""),
@@ -143,21 +152,27 @@ impl Repository {
         });
         let file = self.path("../payload.json");
         fs::write(&file, payload.to_string()).unwrap();
-        let mut hook = self.command(env!("CARGO_BIN_EXE_belay"), "hook claude-code");
-        measure::run(hook.stdin(fs::File::open(file).unwrap()))
+        let mut hook = self.command(&program("belay-hook"), "hook claude-code");
+        hook.stdin(fs::File::open(file).unwrap());
+        hook
     }
 
     /// What a command of Belay's prints.
     pub fn output(&self, arguments: &str) -> String {
-        let output = self
-            .command(env!("CARGO_BIN_EXE_belay"), arguments)
-            .output();
+        let output = self.command(&program("belay"), arguments).output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     }
 
     pub fn belay(&self, arguments: &str) -> measure::Usage {
-        measure::run(&mut self.command(env!("CARGO_BIN_EXE_belay"), arguments))
+        measure::run(&mut self.command(&program("belay"), arguments))
     }
+}
+
+/// The path of one of Belay's executables: in the folder `$BELAY_BENCH_BIN`, or else as Cargo built it.
+pub fn program(name: &str) -> String {
+    let built = Path::new(env!("CARGO_BIN_EXE_belay")).with_file_name("");
+    let folder = std::env::var_os("BELAY_BENCH_BIN").map_or(built, PathBuf::from);
+    folder.join(name).to_str().unwrap().to_owned()
 }
 
 pub fn megabytes(path: &Path) -> f64 {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::measure::{self, Usage, report};
 use crate::models::{Answer, Call, Models};
 use crate::repository::Repository;
+use crate::repository::program;
 
 const DELAY: Duration = Duration::from_secs(1);
 const ROUNDS: usize = 5;
@@ -60,7 +61,7 @@ fn first_round(repository: &Repository, flag: &str, stages: u32) -> Usage {
     configure(repository, &models.url);
     let seats = SEATS.join(",");
     let arguments = format!("review --base HEAD --models {seats} --chair chair {flag}");
-    let mut review = repository.command(env!("CARGO_BIN_EXE_belay"), &arguments);
+    let mut review = repository.command(&program("belay"), &arguments);
     let usage = measure::run(review.env("PATH", repository.path_without_agents()));
 
     // Every seat spoke in every stage but the chair's, and nothing was repaired or retried.

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::measure::{self, race, report};
 use crate::pages;
+use crate::repository::program;
 use crate::repository::{Repository, megabytes};
 use crate::rig::wire;
 use crate::services::{self, Database, PASSWORD, S3_KEY};
 
-const BELAY: &str = env!("CARGO_BIN_EXE_belay");
+const BELAY: &str = &program("belay");
 const STEPS: usize = 10_000;
 const OPEN: usize = 1_000;
 const ALL: usize = 100_000;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::measure::{self, race, report};
 use crate::repository::{Repository, megabytes};
+use crate::watcher::{Watcher, Watchman};
 
 const ROUNDS: usize = 90;
-const IDLE_SECONDS: u32 = 60;
 
 pub fn on_linux() {
     let archive = std::env::var("BELAY_BENCH_LINUX");
@@ -54,7 +54,9 @@ pub fn on_tree(repository: &Repository) {
         work()
     };
     repository.enable_hooks();
-    let [status, checkpoint, hook, shadow] = race(
+    let watcher = Watcher::start(repository);
+    let watchman = Watchman::start(repository);
+    let [status, monitored, checkpoint, watched, alone, shadow] = race(
         ROUNDS,
         [
             &|| {
@@ -64,7 +66,9 @@ pub fn on_tree(repository: &Repository) {
                         .wall
                 })
             },
+            &|| after_edit(&|| watchman.git_status()),
             &|| after_edit(&|| repository.belay("checkpoint").wall),
+            &|| watcher.hook_after_edit(),
             &|| {
                 repository.hook("PreToolUse", "Bash");
                 after_edit(&|| repository.hook("PostToolUse", "Bash").wall)
@@ -72,14 +76,20 @@ pub fn on_tree(repository: &Repository) {
             &|| after_edit(&|| shadow_commit(repository)),
         ],
     );
-    let beside = |time: f64| format!("{time:.1} ms, {:.2}x", time / status);
+    let beside = |time: f64| format!("{time:.1} ms, {:.3}x", time / status);
     report("git status", beside(status));
+    report("git status, with Watchman", beside(monitored));
     report("belay checkpoint", beside(checkpoint));
-    report("belay hook, after a tool", beside(hook));
+    report("belay hook, after a tool", beside(watched));
+    report("belay hook, with no watcher", beside(alone));
     let steps = repository.output("log --json");
     // A hook exits with 0 even when it fails.
-    assert_eq!(steps.matches("iteration-complete").count(), ROUNDS);
+    assert!(steps.matches("iteration-complete").count() >= 2 * ROUNDS);
     report("git add, write-tree, commit-tree", beside(shadow));
+    report(
+        "peak memory of the watcher",
+        format!("{:.0} MB", watcher.peak_megabytes()),
+    );
     let peak = first
         .peak_megabytes
         .max(repository.belay("checkpoint").peak_megabytes);
@@ -145,23 +155,6 @@ pub fn spare_copy(files: usize) {
     report(
         "both hooks, with one",
         format!("{with:.1} ms, {:.2}x", with / without),
-    );
-}
-
-pub fn watching() {
-    let repository = Repository::with_files(50_000);
-    repository.belay("checkpoint");
-    // The short run pays for starting, the first and last steps and setting up the watches.
-    let short = repository.belay("run --json -- sleep 3");
-    let long = repository.belay(&format!("run --json -- sleep {}", IDLE_SECONDS + 3));
-    let idle = long.processor.saturating_sub(short.processor) / IDLE_SECONDS;
-    report(
-        "watching an idle tree",
-        format!("{:.2}% of a core", idle.as_secs_f64() * 100.0),
-    );
-    report(
-        "peak memory of `belay run`",
-        format!("{:.0} MB", long.peak_megabytes),
     );
 }
 

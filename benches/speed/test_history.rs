@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::fs;
 
 use crate::measure::{Usage, race, report, run};
+use crate::repository::program;
 use crate::repository::{Repository, megabytes};
 
 const RECEIPTS: usize = 1_000;
@@ -54,7 +55,7 @@ impl Suite {
         let mut command = self
             .repository
             .command("sh", "-c '\"$0\" check; test $? = 1'");
-        run(command.arg(env!("CARGO_BIN_EXE_belay")))
+        run(command.arg(&program("belay")))
     }
 
     fn store_megabytes(&self) -> f64 {

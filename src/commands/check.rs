@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use belay_evidence::baseline::{self, TakenBaseline};
+use belay_evidence::check::auto::consent;
 use belay_evidence::check::process::Listener;
 use belay_evidence::check::spool::Spool;
 use belay_evidence::check::{self, CheckResult, CheckSelection, spool};
@@ -114,6 +115,21 @@ impl Args {
                 .flatten();
             tests.push((result, changes));
         }
+        // An agent's call allows nothing, whether it comes by a shell, a hook or MCP.
+        let is_by_person = self.stand_in.is_none()
+            && app.capture.is_none()
+            && spool.is_none()
+            && !Listener::is_cancelled(&live)
+            && approved_rules::require_a_person(&repo).is_ok();
+        let mut allowed = Vec::new();
+        for check in repo.config.declared().into_iter().filter(|_| is_by_person) {
+            let has_run = checked
+                .iter()
+                .any(|result| result.stored.summary.check == check.name);
+            if has_run && consent::allow(&repo, &check)? {
+                allowed.push(check);
+            }
+        }
         // Checks that Ctrl-C kept from running have no receipt, and did not pass.
         let is_green = checked.iter().all(CheckResult::is_green) && !Listener::is_cancelled(&live);
         let receipts: Vec<_> = checked
@@ -126,6 +142,8 @@ impl Args {
             }
             let mut table = Table::default();
             add_unapproved(&mut table, paint, approved_rules::unapproved_changes(&repo));
+ for check in &allowed { let text = format!("from now on, {} runs by itself after an agent's edits. That runs the agent's code as you, outside its sandbox. Remove `auto` from belay.toml to stop it", check.title());
+ table.row([paint.tone(Tone::Warn, "auto"), paint.prose(text)]); }
             table.write(out, 0)
         })?;
         if self.stand_in.is_none() {

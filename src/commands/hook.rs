@@ -1,12 +1,14 @@
-//! The arguments of `belay hook`. The work is in [`crate::hooks`].
+//! The arguments of `belay hook`. The work is in [`belay_hooks`].
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use belay_hooks::{Hook, Services};
 use belay_records::internal::Agent;
 
-use super::{App, one_of};
+use super::{App, gc, one_of};
+use crate::advice::Advice;
 use crate::failure::Outcome;
-use crate::hooks::Hook;
 
 /// Record one event of an agent; `belay init` has agents call this
 ///
@@ -28,13 +30,22 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let location = app.location.clone();
         let dir = Some(location.dir).filter(|dir| dir.as_os_str() != ".");
-        Hook {
+        run(Hook {
             agent: self.agent,
             is_shared: self.shared,
             dir,
             run: location.run,
-        }
-        .run();
+        });
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Handles the payload on standard input and prints the answer, even after a failure.
+pub fn run(hook: Hook) {
+    let answer = hook.answer(Services {
+        upkeep: gc::start_if_due,
+        describe: Advice::in_full,
+    });
+    // An agent that has stopped listening needs no answer.
+    let _ = writeln!(io::stdout(), "{answer}");
 }

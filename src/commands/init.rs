@@ -60,6 +60,9 @@ struct Report {
     /// How many past conversations could be imported.
     #[serde(skip)]
     past_conversations: usize,
+    /// A check to suggest `auto` for, if none has it.
+    #[serde(skip)]
+    could_run_by_itself: Option<CheckName>,
 }
 
 #[derive(Serialize)]
@@ -153,11 +156,20 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
             }),
             approve: installation.setup.next_steps(&installation.scope),
         };
+        let mut declared = app
+            .open_without_creating()
+            .map_or_else(|_| Vec::new(), |repo| repo.config.declared());
+        declared.sort_by_key(|check| check.title() == "test");
+        let has_auto = declared.iter().any(|check| check.definition.auto);
         let past = app
             .open_without_creating()
             .and_then(|repo| past_conversations::find(&repo));
         let report = Report {
             past_conversations: past.map_or(0, |found| found.new.len()),
+            could_run_by_itself: declared
+                .last()
+                .filter(|_| !has_auto)
+                .and_then(|check| check.name.clone()),
             has_free_status_line: installations.iter().any(Installation::has_free_status_line),
             edits,
             agents: installations.iter().take(agents.len()).map(prove).collect(),
@@ -284,6 +296,12 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
     if report.has_free_status_line {
         let extra =
             "`belay init --status-line` shows the turn and the checks in Claude Code's status line";
+        table.row([paint.tone(Tone::Faint, "extra"), paint.prose(extra)]);
+    }
+    if let Some(check) = &report.could_run_by_itself {
+        let extra = format!(
+            "`auto = true` under [checks.{check}], then `belay check`, has it run by itself and tell the agent what it broke"
+        );
         table.row([paint.tone(Tone::Faint, "extra"), paint.prose(extra)]);
     }
     if report.past_conversations > 0 {

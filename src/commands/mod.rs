@@ -22,7 +22,7 @@ mod foreign;
 mod fork;
 pub mod gc;
 mod help;
-mod hook;
+pub mod hook;
 mod import;
 mod import_conversations;
 mod init;
@@ -56,6 +56,7 @@ mod ui;
 mod uninstall;
 mod validate;
 pub mod verify;
+mod watch;
 pub mod why;
 
 use std::io::{self, IsTerminal, Write};
@@ -161,6 +162,8 @@ pub enum Command {
     Hook(hook::Args),
     Mcp(mcp::Args),
     Help(help::Args),
+    #[command(hide = true)]
+    Watch(watch::Args),
 }
 
 impl Command {
@@ -169,6 +172,7 @@ impl Command {
         let finished = match self {
             Self::Status(status::Args { line: true })
             | Self::Help(_)
+            | Self::Watch(_)
             | Self::Hook(_)
             | Self::Demo(_)
             | Self::Completions(_)
@@ -177,6 +181,7 @@ impl Command {
         };
         match self {
             Self::Gc(args) => args.run(app),
+            Self::Watch(args) => args.run(),
             Self::Init(args) => args.run(app),
             Self::Doctor(args) => args.run(app),
             Self::Uninstall(args) => args.run(app),

@@ -69,7 +69,7 @@ impl Args {
             }
             write_outcome(out, paint, &recovered)?;
             if is_shell_stranded {
-                let word = crate::executable::as_word(&plan.root).unwrap_or_default();
+                let word = belay_runs::executable::as_word(&plan.root).unwrap_or_default();
                 writeln!(out, "{}", paint.prose(format!("Your shell is still in the deleted folder: `cd {word}`.")))?;
             }
             Ok(())

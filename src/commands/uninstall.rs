@@ -7,6 +7,7 @@ use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::internal::Agent;
+use belay_runs::watcher;
 use belay_spare::{Spare, upkeep};
 use indicatif::HumanBytes;
 use serde_json::json;
@@ -62,6 +63,12 @@ impl Args {
         }
         let edits = self.plan(worktree.as_ref(), Edit::apply)?;
         disabled.map(WorktreeHooks::disable).transpose()?;
+        match (&worktree, self.here) {
+            _ if !self.agent.is_empty() => {}
+            (_, false) => watcher::client::stop_all(),
+            (Some(worktree), true) => watcher::client::stop(&worktree.all_roots()),
+            (None, true) => {}
+        }
         if let Some(worktree) = &worktree {
             self.agent
                 .iter()

@@ -4,36 +4,45 @@
 mod probe;
 mod project;
 
+use std::path::PathBuf;
+
 use belay_agents::setup::{Installation, Scope};
 use belay_records::internal::Agent;
+use belay_runs::executable;
 
 pub use self::probe::probe;
 pub use self::project::starter_config;
 use crate::advice::ErrorCode;
-use crate::executable;
 use crate::failure::{Failure, Outcome};
 
 /// This program's entries in the settings of `agent`.
 pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
-    let not_text = |_| {
-        Failure::new(
-            ErrorCode::Io,
-            "Belay's own path is not UTF-8",
-            "Move it to another folder.",
-        )
+    let text = |path: PathBuf| {
+        let not_text = |_| {
+            Failure::new(
+                ErrorCode::Io,
+                "Belay's own path is not UTF-8",
+                "Move it to another folder.",
+            )
+        };
+        path.into_os_string().into_string().map_err(not_text)
     };
-    let program = match scope {
+    let (program, hook_program) = match scope {
         // An editor may have been started without the shell's PATH.
-        Scope::User => executable::path()?
-            .into_os_string()
-            .into_string()
-            .map_err(not_text)?,
-        Scope::Project(_) => "belay".to_owned(),
+        Scope::User => {
+            let belay = executable::path()?;
+            (
+                belay.clone(),
+                executable::hook_program_beside(&belay).unwrap_or(belay),
+            )
+        }
+        Scope::Project(_) => ("belay".into(), "belay".into()),
     };
     Ok(Installation {
         setup: belay_agents::definition(agent),
         scope,
-        program,
+        program: text(program)?,
+        hook_program: text(hook_program)?,
         wants_status_line: false,
     })
 }

@@ -10,6 +10,7 @@ use belay_agents::setup::Installation;
 use belay_history::repo::Location;
 use belay_history::{open, worktree_hooks};
 use belay_runs::inspect;
+use belay_runs::watcher::WATCH_VARIABLE;
 use serde_json::Value;
 
 const FILE: &str = "probe.txt";
@@ -83,6 +84,7 @@ fn send(
         .current_dir(dir)
         // So that its spare copy goes with the folder.
         .env("XDG_STATE_HOME", dir.join(".belay/state"))
+        .env(WATCH_VARIABLE, "off")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

@@ -14,6 +14,7 @@ agent_tests! {
     one_in_the_background_counts: claude;
     its_own_run_counts_unwrapped: claude, codex, gemini, opencode;
     it_is_told_what_it_broke_and_finishes_beside_an_old_failure: claude;
+    it_hears_of_a_test_that_it_never_ran: claude, codex;
 }
 
 fn a_pass_counts(agent: Agent) {
@@ -193,4 +194,41 @@ fn it_is_told_what_it_broke_and_finishes_beside_an_old_failure(agent: Agent) {
         json!(["test_calc::test_old"])
     );
     assert_eq!(repo.read("../suites"), "xxx");
+}
+
+fn it_hears_of_a_test_that_it_never_ran(agent: Agent) {
+    let repo = Project::new();
+    let python = std::env::var("BELAY_TEST_PYTHON").unwrap();
+    repo.write(".gitignore", "__pycache__\n");
+    repo.write(
+        "belay.toml",
+        format!("[checks.test]\nrun = '{python} -m pytest'\nauto = true\n"),
+    );
+    repo.write("calc.py", "TWO = 2\n");
+    repo.write(
+        "test_calc.py",
+        "import calc\ndef test_two(): assert calc.TWO == 2\n",
+    );
+    let repo = repo.initialised();
+    repo.belay("check");
+    let mut opening = [write("c", "hello"), shell("echo 'TWO = 22' > calc.py")].into_iter();
+    let model = move |request: &Request| {
+        let has_heard = request.text().contains("test_two");
+        opening.next().unwrap_or_else(|| {
+            if has_heard {
+                done()
+            } else {
+                shell("sleep 0.5")
+            }
+        })
+    };
+    let turns = agent.start_with(&repo, "Tidy up", Box::new(model)).finish();
+
+    let mut injected = turns.iter().flat_map(Request::injected);
+    let news = injected.find(|text| text.contains("test_two")).unwrap();
+    assert_has!(news, "test_calc::test_two: test_calc.py:2: assert 22 == 2");
+    assert_has!(
+        news,
+        format!("Step {} broke it", repo.step_of("calc.py")["step"])
+    );
 }

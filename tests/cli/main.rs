@@ -78,5 +78,6 @@ mod verify;
 // Looking at runs.
 mod report;
 mod search;
+mod watcher;
 mod web;
 mod why;

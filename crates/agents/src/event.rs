@@ -8,7 +8,7 @@ use belay_records::internal::{Agent, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::process::Process;
+use crate::process::{Process, Ticks};
 
 /// The agent's own name for a conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ impl fmt::Display for ConversationId {
 }
 
 /// One hook call, in a form that is common to all agents.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Event {
     pub agent: Agent,
     pub conversation: ConversationId,
@@ -36,6 +36,8 @@ pub struct Event {
     pub route: String,
     /// The agent's process, if the system can identify it.
     pub process: Option<Process>,
+    /// When the hook's process started.
+    pub hook_started: Ticks,
     /// The agent was started by `belay run`.
     pub is_under_recorder: bool,
     /// The agent is an author that can run no command.
@@ -59,6 +61,11 @@ impl Event {
 }
 
 impl EventKind {
+    /// Whether it is about tools, and so comes many times in a turn.
+    pub fn is_about_tools(&self) -> bool {
+        self.tool().is_some() || matches!(self, Self::NotRun(_))
+    }
+
     /// The tool that begins, waits for approval or ends.
     pub fn tool(&self) -> Option<&Tool> {
         match self {
@@ -71,7 +78,7 @@ impl EventKind {
 }
 
 /// What happened in the agent.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum EventKind {
     /// The conversation begins, is resumed, or continues from a summary.
     Start,
@@ -114,7 +121,7 @@ pub enum EventKind {
 }
 
 /// What became of the tools that asked for approval and have not ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PendingToolOutcome {
     /// They were refused, and never ran.
     Refused,
@@ -125,7 +132,7 @@ pub enum PendingToolOutcome {
 }
 
 /// One call of a tool that can write.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tool {
     pub name: String,
     /// Pairs the start of a call with its end, where the agent has such ids.
@@ -159,7 +166,7 @@ impl Tool {
 }
 
 /// The command that a shell tool runs.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Shell {
     pub command: String,
     pub dir: PathBuf,
@@ -185,7 +192,7 @@ impl fmt::Display for ToolUse {
 }
 
 /// Belay's answer to a hook call.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
     #[default]
     Nothing,

@@ -1,12 +1,23 @@
 //! Telling a tool that is still running from one whose agent has died.
 
-use belay_platform::processes::{Stat, arguments, boot, children, namespace, stat};
+use belay_platform::processes::{self, Stat, arguments, boot, children, namespace, stat};
 use belay_records::internal::Agent;
 use serde::{Deserialize, Serialize};
 
+/// The small executable that hooks call. It starts `belay` for what no watcher does.
+pub const HOOK_PROGRAM: &str = "belay-hook";
 /// Programs that stand between an agent and its hook, and end with the hook.
-const WRAPPER_PROGRAMS: [&str; 9] = [
-    "sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "env", "timeout",
+const WRAPPER_PROGRAMS: [&str; 10] = [
+    "sh",
+    "bash",
+    "dash",
+    "ash",
+    "zsh",
+    "ksh",
+    "fish",
+    "env",
+    "timeout",
+    HOOK_PROGRAM,
 ];
 const MAX_ANCESTORS: usize = 64;
 
@@ -26,6 +37,12 @@ pub struct Process {
 pub struct Ticks(u64);
 
 impl Ticks {
+    /// The moment that lies `elapsed` back, or a little earlier.
+    pub fn ago(elapsed: std::time::Duration) -> Option<Self> {
+        let ticks = (elapsed.as_secs_f64() * processes::TICKS_PER_SECOND as f64).ceil() as u64;
+        Some(Self(processes::ticks_now()?.saturating_sub(ticks + 1)))
+    }
+
     /// When this process started.
     pub fn of_this_process() -> Self {
         Self(stat(std::process::id()).map_or(0, |stat| stat.started))
@@ -33,15 +50,31 @@ impl Ticks {
 }
 
 impl Process {
-    /// The agent that runs this hook.
-    pub fn of_agent() -> Option<Self> {
-        let agent = ancestors().find(|stat| !WRAPPER_PROGRAMS.contains(&stat.name.as_str()))?;
+    pub fn of_this_process() -> Option<Self> {
+        Self::of(&stat(std::process::id())?)
+    }
+
+    fn of(process: &Stat) -> Option<Self> {
         Some(Self {
-            id: agent.id,
-            started: agent.started,
+            id: process.id,
+            started: process.started,
             boot: boot()?,
             namespace: namespace()?,
         })
+    }
+
+    /// Kills the process if a signal has suspended it.
+    pub fn kill_if_stopped(&self) {
+        if stat(self.id)
+            .is_some_and(|stat| stat.is_stopped && Self::of(&stat).as_ref() == Some(self))
+        {
+            processes::kill(self.id);
+        }
+    }
+
+    /// The agent that runs this hook.
+    pub fn of_agent() -> Option<Self> {
+        Self::of(&ancestors().find(|stat| !WRAPPER_PROGRAMS.contains(&stat.name.as_str()))?)
     }
 
     pub fn arguments(&self) -> Vec<String> {

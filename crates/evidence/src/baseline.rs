@@ -202,18 +202,31 @@ pub fn take(
         let is_reused = known.is_some();
         let stored = match known {
             Some(stored) => stored,
-            None => receipt::store_with(
+            None => take_in(
                 repo,
-                unique_id(),
                 &run,
-                1,
-                execute(repo, &run, check, &since_step.scan, listener)?,
-                Local::baseline(),
+                check,
+                &since_step.scan,
+                &mut Scratch::new(&repo.worktree)?,
+                listener,
             )?,
         };
         taken.push(TakenBaseline { stored, is_reused });
     }
     Ok(taken)
+}
+
+/// Runs `check` on the start of `run` in `scratch`, and stores the result. `scan` is of the worktree.
+pub(crate) fn take_in(
+    repo: &Repo,
+    run: &Run,
+    check: &Check,
+    scan: &Scan,
+    scratch: &mut Scratch,
+    listener: &mut dyn Listener,
+) -> Result<StoredReceipt> {
+    let new_receipt = execute(repo, run, check, scan, scratch, listener)?;
+    receipt::store_with(repo, unique_id(), run, 1, new_receipt, Local::baseline())
 }
 
 /// Like [`take`], where the store of `repo` is read-only. The results wait in `spool`, and are also
@@ -233,7 +246,14 @@ pub fn take_in_sandbox(
     } = pinned_step::take(temporary, Cause::BeforeCheck)?;
     let mut taken = Vec::new();
     for check in &repo.config.select(names)? {
-        let new_receipt = execute(repo, &run, check, &since_step.scan, listener)?;
+        let new_receipt = execute(
+            repo,
+            &run,
+            check,
+            &since_step.scan,
+            &mut Scratch::new(&repo.worktree)?,
+            listener,
+        )?;
         spool::spool(repo, spool, &new_receipt, None)?;
         let stored = receipt::store_with(
             temporary,
@@ -276,6 +296,7 @@ fn execute(
     run: &Run,
     check: &Check,
     scan: &Scan,
+    scratch: &mut Scratch,
     listener: &mut dyn Listener,
 ) -> Result<NewReceipt> {
     steps::intact_snapshot(repo, run, &steps::numbered(repo, run, 1)?)?;
@@ -288,7 +309,7 @@ fn execute(
     definition.run = past_load_errors(&definition.run);
     let mut result = runner::run_in_scratch(
         repo,
-        &mut Scratch::new(&repo.worktree)?,
+        scratch,
         borrowing,
         &start,
         &title,

@@ -58,7 +58,7 @@ struct Bisector<'a> {
     repo: &'a Repo,
     run: &'a Run,
     check: &'a Check,
-    scratch: Scratch,
+    scratch: &'a mut Scratch,
     borrowing: Borrowing,
     listener: &'a mut dyn Listener,
     probes: Vec<(u32, Outcome)>,
@@ -149,37 +149,12 @@ pub fn bisect(repo: &Repo, query: &Query, listener: &mut dyn Listener) -> Result
             one_line(&redaction::redact(repo, &check.definition.run)?, 60)
         ),
     };
-    let mut steps = Vec::new();
-    let mut gaps = Vec::new();
-    let limit = thinned::thinned_up_to(repo, run)?.unwrap_or(0);
-    for number in candidates(repo, run, check, good, now.step)? {
-        let step = steps::numbered(repo, run, number)?;
-        if step.cause == Cause::Lost {
-            gaps.push((number, "damage has taken"));
-        } else if number <= limit
-            && !steps::files_lacking(repo, &steps::snapshot_of(repo, run, &step)?)?.is_empty()
-        {
-            gaps.push((number, "`belay gc` has thinned"));
-        } else {
-            steps.push(number);
-        }
-    }
+    let mut scratch = Scratch::new(&repo.worktree)?;
     let mut search = Bisector {
-        repo,
-        run,
-        check,
-        scratch: Scratch::new(&repo.worktree)?,
-        borrowing: Borrowing::Dependencies,
-        listener,
-        probes: Vec::new(),
         wanted,
-        followed: BTreeSet::new(),
-        narrowed: None,
-        failed_tests: BTreeMap::new(),
-        gaps,
+        ..Bisector::new(repo, run, check, &mut scratch, listener)
     };
-    let first_bad_step = search.find(steps)?;
-
+    let first_bad_step = search.find_among(candidates(repo, run, check, good, now.step)?)?;
     let probe = |&(step, outcome): &(u32, Outcome)| Test {
         name: format!("step {step}"),
         status: if outcome == Outcome::Passed {
@@ -223,6 +198,27 @@ pub fn bisect(repo: &Repo, query: &Query, listener: &mut dyn Listener) -> Result
     })
 }
 
+/// The step that broke `check`, between two on which it has run in `scratch`. If only one step has
+/// changed its inputs, nothing is run.
+pub(crate) fn step_between(
+    repo: &Repo,
+    run: &Run,
+    check: &Check,
+    steps: std::ops::RangeInclusive<u32>,
+    scratch: &mut Scratch,
+    listener: &mut dyn Listener,
+) -> Result<Option<u32>> {
+    let candidates = candidates(repo, run, check, *steps.start(), *steps.end())?;
+    if let [_] | [_, _] = candidates[..] {
+        return Ok(candidates.get(1).copied());
+    }
+    let mut search = Bisector {
+        borrowing: Borrowing::AllIgnored,
+        ..Bisector::new(repo, run, check, scratch, listener)
+    };
+    Ok(search.find_among(candidates)?.ok())
+}
+
 /// The steps worth testing: `good`, then each up to `last` that may have changed an input.
 fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Result<Vec<u32>> {
     let objects = repo.objects();
@@ -252,7 +248,50 @@ fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Re
     Ok(candidates)
 }
 
-impl Bisector<'_> {
+impl<'a> Bisector<'a> {
+    fn new(
+        repo: &'a Repo,
+        run: &'a Run,
+        check: &'a Check,
+        scratch: &'a mut Scratch,
+        listener: &'a mut dyn Listener,
+    ) -> Self {
+        Self {
+            repo,
+            run,
+            check,
+            scratch,
+            borrowing: Borrowing::Dependencies,
+            listener,
+            probes: Vec::new(),
+            wanted: None,
+            followed: BTreeSet::new(),
+            narrowed: None,
+            failed_tests: BTreeMap::new(),
+            gaps: Vec::new(),
+        }
+    }
+
+    /// Searches those of `candidates` whose files are still there.
+    fn find_among(&mut self, candidates: Vec<u32>) -> Result<Conclusive<u32>> {
+        let Self { repo, run, .. } = *self;
+        let mut steps = Vec::new();
+        let limit = thinned::thinned_up_to(repo, run)?.unwrap_or(0);
+        for number in candidates {
+            let step = steps::numbered(repo, run, number)?;
+            if step.cause == Cause::Lost {
+                self.gaps.push((number, "damage has taken"));
+            } else if number <= limit
+                && !steps::files_lacking(repo, &steps::snapshot_of(repo, run, &step)?)?.is_empty()
+            {
+                self.gaps.push((number, "`belay gc` has thinned"));
+            } else {
+                steps.push(number);
+            }
+        }
+        self.find(steps)
+    }
+
     /// Binary-searches `steps` for the first one that is bad.
     fn find(&mut self, mut steps: Vec<u32>) -> Result<Conclusive<u32>> {
         let (Some(&first), Some(&last)) = (steps.first(), steps.last()) else {
@@ -382,12 +421,12 @@ impl Bisector<'_> {
     /// adds any. This is the fallback because some may have been generated from the present code.
     fn borrow_more(&mut self) -> Result<bool> {
         let source = &self.repo.worktree;
-        let checkout = Checkout::of_scratch(source, &self.scratch, self.borrowing);
+        let checkout = Checkout::of_scratch(source, self.scratch, self.borrowing);
         let has_more = checkout
             .could_borrow_more()
             .map_err(Error::file(source.root()))?;
         if has_more {
-            self.scratch = Scratch::new(source)?;
+            *self.scratch = Scratch::new(source)?;
             self.borrowing = Borrowing::AllIgnored;
         }
         Ok(has_more)
@@ -402,7 +441,7 @@ impl Bisector<'_> {
         let title = format!("step {number}");
         let result = runner::run_in_scratch(
             repo,
-            &mut self.scratch,
+            self.scratch,
             self.borrowing,
             &snapshot,
             &title,

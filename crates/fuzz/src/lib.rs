@@ -2,6 +2,8 @@
 //!
 //! `BELAY_FUZZ=N` tries N times as many, and `BELAY_SEED` picks others.
 
+pub mod worktree;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;

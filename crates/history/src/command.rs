@@ -60,7 +60,7 @@ fn recent_commands(repo: &Repo, run: &Run) -> Result<Vec<(CommandStarted, Option
 }
 
 /// The ids of the commands being recorded now.
-pub(crate) fn running_commands(repo: &Repo, run: &Run) -> Result<Vec<String>> {
+pub fn running_commands(repo: &Repo, run: &Run) -> Result<Vec<String>> {
     let commands = recent_commands(repo, run)?.into_iter();
     let unended = commands
         .filter(|(_, end)| end.is_none())

@@ -95,6 +95,7 @@ pub fn with_store(
         redactor: OnceCell::new(),
         temporary: None,
         task_branch: None,
+        variables: None,
         clock: Rc::new(clock::now),
     };
     if let Err(error) = approved_rules::enforce_approved_rules(&mut repo) {

@@ -40,6 +40,8 @@ pub struct Repo {
     /// on another.
     pub(crate) task_branch: Option<String>,
     pub(crate) clock: Clock,
+    /// The variables of the hook that it is open for, if that is another process. Their secrets are redacted.
+    pub(crate) variables: Option<Vec<(String, String)>>,
 }
 
 /// Proof that no other process is taking a step in this worktree, or deleting blobs.
@@ -67,6 +69,15 @@ impl Repo {
         Self { clock, ..self }
     }
 
+    /// Has the secrets among `variables` redacted, in place of those of this process.
+    pub fn with_variables(self, variables: Vec<(String, String)>) -> Self {
+        Self {
+            variables: Some(variables),
+            redactor: OnceCell::new(),
+            ..self
+        }
+    }
+
     pub fn now(&self) -> Timestamp {
         (self.clock)()
     }
@@ -85,6 +96,10 @@ impl Repo {
 
     pub fn into_store(self) -> Store {
         self.blobs.0
+    }
+
+    pub fn into_parts(self) -> (Worktree, Store) {
+        (self.worktree, self.blobs.0)
     }
 
     /// A reader for the content of snapshots, from git and from the store.

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::OnceLock;
+
 use std::time::{Duration, Instant};
 
 use belay_spare::ignored::{self, Attribution, Kept, NamedPath, Request, Rules};
@@ -16,6 +16,8 @@ use crate::config::{UserConfig, bytes};
 use crate::repo::Repo;
 use crate::state_file::has_temporary_store;
 
+/// The folder, in the state folder, that marks the checks which may run by themselves.
+pub const AUTO_CONSENTS: &str = "belay/auto";
 /// How long a hook may spend on the copy. Upkeep does the rest.
 const TIME_IN_A_HOOK: Duration = Duration::from_secs(3);
 
@@ -59,7 +61,8 @@ pub enum ProblemKind {
 /// How long the caller can wait for the copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TimeLimit {
-    Hook,
+    /// That of a hook which began at this time, however many repositories it records in.
+    Hook(Instant),
     None,
 }
 
@@ -85,10 +88,10 @@ pub fn existing(repo: &Repo) -> Option<Spare> {
 
 /// Brings the copy of the store and of the git folders up to date. Returns a problem that is new.
 pub fn update(repo: &Repo, inner: &[InnerRepository], limit: TimeLimit) -> Option<Problem> {
-    // A hook is one process, however many repositories it records in.
-    static HOOK_DEADLINE: OnceLock<Instant> = OnceLock::new();
-    let deadline = (limit == TimeLimit::Hook)
-        .then(|| *HOOK_DEADLINE.get_or_init(|| Instant::now() + TIME_IN_A_HOOK));
+    let deadline = match limit {
+        TimeLimit::Hook(began) => Some(began + TIME_IN_A_HOOK),
+        TimeLimit::None => None,
+    };
     with_spare(repo, Part::Repository, |spare| {
         belay_spare::update(spare, &project(repo), inner, deadline)
     })
@@ -181,6 +184,7 @@ pub fn delete_leftovers() {
         crate::worktree_hooks::turns_dir(),
         crate::projects::folder(),
         crate::usage::meter::folder(),
+        belay_platform::state_dir().map(|state| state.join(AUTO_CONSENTS)),
     ] {
         let _ = folder.map(fs::remove_dir_all);
     }

@@ -95,6 +95,8 @@ pub enum Cause {
     AfterTool,
     /// An agent's turn or conversation ended.
     Stop,
+    /// The watcher saw edits while no tool ran.
+    Edit,
     BeforeCheck,
     AfterCheck,
     BeforeReview,
@@ -140,6 +142,7 @@ impl Cause {
                 | Self::DuringTool
                 | Self::AfterTool
                 | Self::Stop
+                | Self::Edit
         )
     }
 
@@ -164,6 +167,7 @@ impl Cause {
             | Self::Checkpoint
             | Self::Arrival
             | Self::Prompt
+            | Self::Edit
             | Self::Stop
             | Self::Fork { .. }
             | Self::Recover
@@ -189,7 +193,7 @@ impl fmt::Display for Cause {
             Self::BeforeTool => write!(f, "before"),
             Self::DuringTool => write!(f, "during"),
             Self::AfterTool => write!(f, "after"),
-            Self::Stop => write!(f, "between tools"),
+            Self::Stop | Self::Edit => write!(f, "between tools"),
             Self::BeforeCheck => write!(f, "before check"),
             Self::BeforeReview => write!(f, "before review"),
             Self::AfterCheck => write!(f, "during check"),
@@ -298,7 +302,7 @@ impl Step {
     pub fn is_by_agent(&self) -> bool {
         let is_between = matches!(
             self.cause,
-            Cause::Arrival | Cause::Prompt | Cause::BeforeTool | Cause::Stop
+            Cause::Arrival | Cause::Prompt | Cause::BeforeTool | Cause::Stop | Cause::Edit
         );
         self.author.is_some() && !is_between
     }
@@ -369,6 +373,9 @@ pub struct Author {
     pub conversation: ConversationId,
     pub prompt: Option<PromptId>,
     pub tool: Option<ToolUse>,
+    /// When the call of that tool began, if it made the step's changes. A long call has several steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_began: Option<Timestamp>,
 }
 
 /// The id of a stored prompt.

@@ -88,6 +88,11 @@ impl WorktreeHooks {
         (!self.shares_store_with(&found) && is_held()).then_some(found)
     }
 
+    /// The roots of all the repository's worktrees.
+    pub fn all_roots(&self) -> Vec<PathBuf> {
+        [vec![self.0.root.clone()], self.0.other_worktrees()].concat()
+    }
+
     /// Whether both are worktrees of one repository.
     pub fn shares_store_with(&self, other: &Self) -> bool {
         self.0.store_dir == other.0.store_dir

@@ -49,8 +49,14 @@ impl Dir {
     }
 
     pub fn stamp(&self, name: &[u8]) -> io::Result<FileStamp> {
+        Ok(self.stamp_and_links(name)?.0)
+    }
+
+    /// Like [`Self::stamp`], with the number of the file's hard links.
+    #[allow(clippy::unnecessary_cast, reason = "the field's type varies by system")]
+    pub fn stamp_and_links(&self, name: &[u8]) -> io::Result<(FileStamp, u64)> {
         let stat = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
-        Ok(FileStamp::of_stat(&stat))
+        Ok((FileStamp::of_stat(&stat), stat.st_nlink as u64))
     }
 
     pub fn stamp_through_links(&self, name: &[u8]) -> io::Result<FileStamp> {

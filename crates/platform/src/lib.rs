@@ -12,12 +12,15 @@ mod dir;
 mod durable;
 mod environment;
 mod files;
+mod folder_events;
 mod heap;
 mod mounts;
 mod network;
+mod poll;
 mod process_group;
 pub mod processes;
 pub mod signals;
+mod socket;
 mod stamp;
 mod temp_folder;
 mod tls;
@@ -37,10 +40,13 @@ pub use files::{
     FileMetadata, create_new_file, create_private_dir, marker, path_from_bytes, permissions,
     read_at, require_writable, set_marker, symlink, touch,
 };
+pub use folder_events::{FolderEvent, FolderEvents, WatchId};
 pub use heap::grow_heap_in_large_steps;
 pub use mounts::Mounts;
 pub use network::is_on_network;
-pub use process_group::{ProcessGroup, spawn_detached, wait_for_input};
+pub use poll::{Pollable, wait_for_any, wait_for_input};
+pub use process_group::{ProcessGroup, close_inherited_files, lower_priority, spawn_detached};
+pub use socket::{Connection, PrivateListener, fits_a_socket};
 pub use stamp::{FileStamp, FileType};
 pub use temp_folder::{TempFolder, clear_abandoned};
 pub use tls::{install_tls_provider, tls_provider};

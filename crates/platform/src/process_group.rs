@@ -1,10 +1,9 @@
 //! A program with all that it starts, none of which outlives Belay.
 
-use std::io::{self, PipeReader};
+use std::io;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::watchdog::Watchdog;
@@ -76,14 +75,32 @@ pub fn spawn_detached(mut command: Command) -> io::Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    command.process_group(0).spawn().map(drop)
+    let mut child = command.process_group(0).spawn()?;
+    // A caller that lives on would otherwise collect zombies.
+    std::thread::Builder::new()
+        .spawn(move || child.wait())
+        .map(drop)
 }
 
-/// Waits up to `timeout` until a read from `pipe` would not block, and returns whether that is so.
-pub fn wait_for_input(pipe: &PipeReader, timeout: Duration) -> bool {
-    let timeout = Timespec::try_from(timeout).ok();
-    matches!(
-        poll(&mut [PollFd::new(pipe, PollFlags::IN)], timeout.as_ref()),
-        Ok(1..)
-    )
+/// Closes the files that this process got from its parent, but for the standard streams. Whoever
+/// waits for the end of such a pipe would wait for this process. Call it before any file is opened.
+#[allow(
+    unsafe_code,
+    reason = "no safe interface closes a file that it did not open"
+)]
+pub fn close_inherited_files() {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let numbers =
+        Vec::from_iter(entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()));
+    for number in numbers.into_iter().filter(|number| *number > 2) {
+        // SAFETY: nothing in this process owns the file. The listing's own is closed already.
+        unsafe { libc::close(number) };
+    }
+}
+
+/// Has the calling thread, and the programs that it starts, give way to other work. Outside Linux
+/// that holds for the whole process.
+pub fn lower_priority() {
+    // Not the lowest: others wait while this thread writes to the store.
+    let _ = rustix::process::nice(10);
 }

@@ -2,11 +2,16 @@
 
 use std::fs;
 
+/// Linux gives times in this unit, whatever its own clock's rate.
+pub const TICKS_PER_SECOND: u64 = 100;
+
 /// The fields of `/proc/ID/stat` that Belay uses.
 pub struct Stat {
     pub id: u32,
     pub name: String,
     pub has_ended: bool,
+    /// True if a signal has suspended it.
+    pub is_stopped: bool,
     pub parent: u32,
     /// The start time, in ticks since boot.
     pub started: u64,
@@ -33,6 +38,7 @@ pub fn stat(id: u32) -> Option<Stat> {
         id,
         name: name.to_owned(),
         has_ended: matches!(*fields.first()?, "Z" | "X"),
+        is_stopped: *fields.first()? == "T",
         parent: fields.get(1)?.parse().ok()?,
         started: fields.get(19)?.parse().ok()?,
     })
@@ -62,4 +68,18 @@ pub fn namespace() -> Option<String> {
             .to_string_lossy()
             .into_owned(),
     )
+}
+
+/// The present time in ticks since boot.
+pub fn ticks_now() -> Option<u64> {
+    let uptime = fs::read_to_string("/proc/uptime").ok()?;
+    let seconds: f64 = uptime.split(' ').next()?.parse().ok()?;
+    Some((seconds * TICKS_PER_SECOND as f64).round() as u64)
+}
+
+/// Ends the process `id` at once, if it is there.
+pub fn kill(id: u32) {
+    if let Some(pid) = rustix::process::Pid::from_raw(id.cast_signed()) {
+        let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+    }
 }

@@ -9,6 +9,7 @@ pub mod brief;
 mod bundle;
 pub mod close;
 mod error;
+pub mod executable;
 pub mod fork;
 pub mod handed_over;
 pub mod hook;
@@ -28,6 +29,7 @@ pub mod status_line;
 pub mod timeline;
 pub mod turn_log;
 pub mod verify;
+pub mod watcher;
 pub mod why;
 
 pub use self::error::{Error, Result};

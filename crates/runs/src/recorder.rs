@@ -1,11 +1,10 @@
 //! Recording a program: a step before it, one after each burst of edits, and one after it.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::io::{self, PipeReader, PipeWriter};
+use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -27,23 +26,20 @@ use belay_records::internal::text;
 use belay_records::{ReceiptId, RouteKind, Slug};
 use belay_spare::ignored::Attribution;
 use belay_store::Lock;
-use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
+use belay_worktree::{Change, ChangeTracker, Progress, Skipped, Snapshot};
 use serde::Serialize;
 
+use crate::watcher::bursts::{Bursts, Wake};
 use crate::{Error, Result};
 
-/// A burst of edits has ended after this much quiet.
-const QUIET: Duration = Duration::from_millis(250);
-/// A burst that goes on for longer gets a step anyway.
-const LONGEST_BURST: Duration = Duration::from_millis(1200);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const COMMAND_LINE_LIMIT: usize = 4000;
 
 /// Records one program from a thread of its own.
 pub struct Recorder {
     thread: JoinHandle<Session>,
-    wake: SyncSender<()>,
-    stop: Arc<AtomicBool>,
+    /// Closing it ends the thread.
+    stop: PipeWriter,
 }
 
 /// What was recorded of a program.
@@ -85,23 +81,17 @@ impl Recorder {
     ) -> Result<(Self, RecordedStep)> {
         let session = Session::begin(repo, name, argv)?;
         let first = session.first.clone();
-        // One waiting signal stands for any number of events.
-        let (wake, woken) = mpsc::sync_channel(1);
-        let on_change = wake.clone();
-        let watcher = Watcher::new(&repo.worktree, move || _ = on_change.try_send(()));
-        let stop = Arc::new(AtomicBool::new(false));
-        let stopped = Arc::clone(&stop);
-        let watch = move || session.watch(watcher, &woken, &stopped, on_failure);
+        let (stopped, stop) = io::pipe().map_err(Error::file(repo.root()))?;
+        let watch = move || session.watch(&stopped, on_failure);
         let thread = thread::Builder::new()
             .spawn(watch)
             .map_err(Error::file(repo.root()))?;
-        Ok((Self { thread, wake, stop }, first))
+        Ok((Self { thread, stop }, first))
     }
 
     /// Stops watching, takes the last step, and stores the program's receipt.
     pub fn finish(self, exit: Exit, progress: Rc<dyn Progress>) -> Result<Recording> {
-        self.stop.store(true, Ordering::SeqCst);
-        let _ = self.wake.try_send(());
+        drop(self.stop);
         let session = self
             .thread
             .join()
@@ -151,47 +141,33 @@ impl Session {
         })
     }
 
-    fn watch(
-        mut self,
-        mut watcher: Watcher,
-        woken: &Receiver<()>,
-        stop: &AtomicBool,
-        on_failure: impl Fn(&Error),
-    ) -> Self {
-        let is_stopped = || stop.load(Ordering::SeqCst);
-        let mut pause = QUIET;
+    fn watch(mut self, stopped: &PipeReader, on_failure: impl Fn(&Error)) -> Self {
+        let mut bursts = Bursts::new(ChangeTracker::new(&self.location.dir));
+        // The first scan is a full one, and sets up the watches.
+        bursts.end_after(Duration::ZERO);
+        let mut pause = RETRY_AFTER;
         loop {
-            if woken.recv_timeout(pause).is_ok() {
-                let burst = Instant::now();
-                while !is_stopped()
-                    && burst.elapsed() < LONGEST_BURST - QUIET
-                    && woken.recv_timeout(QUIET).is_ok()
-                {
-                    // Let events pile up instead of waking for each.
-                    thread::sleep(Duration::from_millis(10));
-                }
+            match bursts.wait(stopped, pause) {
+                Wake::Input => return self,
+                Wake::BurstBegan => continue,
+                Wake::BurstEnded => {}
+                Wake::Timeout => bursts.tracker.forget(),
             }
-            if is_stopped() {
-                return self;
-            }
+            let is_full = bursts.tracker.folder_count() == 0 || bursts.tracker.problem().is_some();
             let start = Instant::now();
-            pause = match self.step_if_changed() {
-                Ok((worktree, folders)) => {
-                    let scan = start.elapsed();
-                    if watcher.cover(&worktree, &folders) {
-                        QUIET
-                    } else {
-                        idle_pause(scan, watcher.is_complete())
-                    }
+            match self.step_if_changed(&bursts.tracker) {
+                Ok(()) if is_full => {
+                    pause = idle_pause(start.elapsed(), bursts.tracker.problem().is_none())
                 }
+                Ok(()) => {}
                 Err(error) => {
                     if self.failed_steps == 0 {
                         on_failure(&error);
                     }
                     self.failed_steps += 1;
-                    RETRY_AFTER
+                    pause = RETRY_AFTER;
                 }
-            };
+            }
         }
     }
 
@@ -205,22 +181,24 @@ impl Session {
         Ok(repo)
     }
 
-    /// Takes a step if anything changed. Returns the worktree, and the folders to watch.
-    fn step_if_changed(&mut self) -> Result<(Worktree, Vec<PathBuf>)> {
-        let repo = self.open(Rc::new(()))?;
-        let cause = Cause::DuringCommand {
-            program: self.program.clone(),
-        };
-        let folders = self.step(&repo, cause)?;
-        Ok((repo.worktree, folders))
+    /// Takes a step if anything changed.
+    fn step_if_changed(&mut self, tracker: &ChangeTracker) -> Result<()> {
+        let mut repo = self.open(Rc::new(()))?;
+        repo.worktree.track_by(tracker);
+        self.step(
+            &repo,
+            Cause::DuringCommand {
+                program: self.program.clone(),
+            },
+        )
     }
 
-    fn step(&mut self, repo: &Repo, cause: Cause) -> Result<Vec<PathBuf>> {
+    fn step(&mut self, repo: &Repo, cause: Cause) -> Result<()> {
         let lock = step_lock::lock_for_step(repo)?;
         let target = target::target_unless_idle(repo)?;
         let purpose = ScanPurpose::attributing(&lock, Attribution::Anything, &[]);
         let since_step = scan::since_last_step(repo, target.run(), purpose)?;
-        let folders = since_step.scan.folders();
+
         let repositories = since_step.scan.repositories.clone();
         let new = if matches!(cause, Cause::AfterCommand { .. }) {
             Some(record::store_step(repo, target, &since_step, cause.into())?)
@@ -232,7 +210,7 @@ impl Session {
             self.follow(repo, new)?;
         }
         spare_copy::update(repo, &repositories, TimeLimit::None);
-        Ok(folders)
+        Ok(())
     }
 
     /// Moves the command to another run when a step lands there, as after a change of branch.

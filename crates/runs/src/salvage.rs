@@ -8,12 +8,14 @@ use belay_history::clock::{now, unique_id};
 use belay_history::repo::{Location, Repo};
 use belay_history::spare_copy;
 use belay_history::step::{Cause, Step};
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{health, marker, open, run_names, steps, thinned};
 use belay_records::{Checkpoint, Slug};
 use belay_store::{Durability, Mark, Run, RunId, Salvage, StepKey, Transaction};
 use belay_worktree::{Progress, Snapshot, Worktree};
 use serde::Serialize;
 
+use crate::watcher;
 use crate::{Error, Result};
 
 /// The most steps that can count as lost at a run's end. A larger gap means a corrupt number.
@@ -55,6 +57,8 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         Err(belay_history::Error::Store(Damaged(_) | Database(_))) => {}
         Err(error) => return Err(error.into()),
     }
+    // They have the damaged database open.
+    WorktreeHooks::around(&location.dir).inspect(|hooks| watcher::client::stop(&hooks.all_roots()));
     let worktree = Worktree::discover(&location.dir)?;
     let name = now().strftime("%Y%m%d-%H%M%S%.3f").to_string();
     let (salvage, store) = Salvage::begin(worktree.store_dir()?, &name)?;

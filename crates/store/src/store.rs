@@ -61,6 +61,11 @@ impl Store {
             .any(|name| dir.join(name).try_exists().unwrap_or(true))
     }
 
+    /// The files that an open store in `dir` holds on to.
+    pub fn database_files(dir: &Path) -> [PathBuf; 3] {
+        [DATABASE, LOG, SHARED_MEMORY].map(|name| dir.join(name))
+    }
+
     /// Opens the store in `dir`, creating or migrating it where needed.
     pub fn open(dir: &Path) -> Result<Self> {
         let is_new = !Self::exists(dir);
@@ -101,6 +106,11 @@ impl Store {
             belay_platform::sync_paths(&[parent.to_owned()]).map_err(Error::at(parent))?;
         }
         Ok(store)
+    }
+
+    /// Fails if a later release has migrated the database since it was opened.
+    pub fn require_own_format(&self) -> Result<()> {
+        schema::upgrade(&self.db)
     }
 
     /// Loads the schema early, to save the first query that time. Errors are left to that query.

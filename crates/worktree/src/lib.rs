@@ -58,7 +58,7 @@ pub use snapshot::inventory::{StoredInventory, mark_newly_ignored};
 pub use snapshot::{Commit, Skipped, Snapshot};
 pub use upstream::arrivals::UpstreamLog;
 pub use upstream::{PreviousStep, Upstream};
-pub use watch::Watcher;
 pub use watch::folder_watch::FolderWatch;
 pub use watch::rewrites::RewriteWatch;
+pub use watch::tracker::{ChangeTracker, WatchProblem};
 pub use worktree::{Head, Operation, Worktree};

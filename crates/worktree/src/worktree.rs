@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use belay_records::{Digest, codes};
+use gix::config::Source;
 use gix::state::InProgress;
 
 use crate::Snapshot;
@@ -16,7 +17,7 @@ use crate::git::index_file::IndexFile;
 use crate::git::other_objects::OtherObjects;
 use crate::git::reftable::Reftable;
 use crate::locate::Root;
-use crate::{Commit, Error, GitId, Result, locate};
+use crate::{ChangeTracker, Commit, Error, GitId, Result, locate};
 
 /// The store's folder in a worktree that has no repository.
 pub(crate) const LOOSE_STORE: &str = ".belay";
@@ -40,6 +41,8 @@ pub struct Worktree {
     pub(crate) enclosing_rules: Option<(Vec<u8>, Arc<Rules>)>,
     /// The snapshots of inner repositories that scans have found, by the digest of their listing.
     pub(crate) listings: RefCell<HashMap<Digest, Snapshot>>,
+    /// If it is set, scans list only the folders in which it has seen a change.
+    pub(crate) tracker: Option<ChangeTracker>,
 }
 
 /// Where HEAD points.
@@ -101,6 +104,7 @@ impl Worktree {
             other_objects: RefCell::default(),
             enclosing_rules: None,
             listings: RefCell::default(),
+            tracker: None,
         }
     }
 
@@ -134,7 +138,46 @@ impl Worktree {
             other_objects: RefCell::default(),
             enclosing_rules: None,
             listings: RefCell::default(),
+            tracker: None,
         })
+    }
+
+    /// Has scans go by `tracker`, and forgets what earlier scans have found.
+    pub fn track_by(&mut self, tracker: &ChangeTracker) {
+        self.tracker = Some(tracker.clone());
+        self.unstored.take();
+        self.other_objects.take();
+        self.listings.take();
+    }
+
+    /// The files that opening the worktree has read, or would if they existed. While none of them
+    /// changes, there is no need to open it again.
+    pub fn settings_files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.root.join(".git")];
+        if let Some(repo) = &self.repo {
+            let config = repo.config_snapshot();
+            let read = config
+                .plumbing()
+                .sections()
+                .filter_map(|section| section.meta().path.clone());
+            let usual = [Source::System, Source::Git, Source::User]
+                .into_iter()
+                .filter_map(|source| source.storage_location(&mut |name| std::env::var_os(name)));
+            files.extend(read.chain(usual.map(Into::into)));
+            files.extend(
+                ["config", "objects/pack", "objects/info/alternates"]
+                    .map(|name| repo.common_dir().join(name)),
+            );
+            files.push(repo.git_dir().to_owned());
+        }
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    /// Whether a git command is writing the index, and so may be in the middle of writing files.
+    pub fn is_index_locked(&self) -> bool {
+        self.own_git_dir().join("index.lock").exists()
     }
 
     pub fn root(&self) -> &Path {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use belay_platform::{TempFolder, symlink};
+use belay_runs::watcher::WATCH_VARIABLE;
 use serde::Serialize;
 
 use crate::advice::ErrorCode;
@@ -164,6 +165,7 @@ impl<'a> Stage<'a> {
             .envs([("PATH", path.as_os_str()), ("HOME", home.as_os_str())])
             .envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)))
             .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env(WATCH_VARIABLE, "off")
             .envs(
                 (self.app.paint.has_colour() && !self.app.json).then_some(("CLICOLOR_FORCE", "1")),
             )

@@ -19,6 +19,8 @@ impl Project {
     /// A repository with no declared check, whose user has set up the agents but not Belay.
     pub fn new() -> Self {
         let repo = Sandbox::repo();
+        // As for a user. It ends with the test's namespace.
+        repo.set_variable("BELAY_WATCH", "on");
         repo.write("check.sh", CHECK_SCRIPT);
         repo.write(".gitignore", "executions\n");
         for agent in Agent::ALL {

@@ -50,6 +50,27 @@ fn an_acknowledged_step_and_a_finished_turn_outlive_a_power_cut() {
     assert_eq!(last_green, "hours");
 }
 
+/// The power goes while the watcher records the second turn. The first was acknowledged.
+#[test]
+#[ignore = "needs root, a loop device and mkfs.ext4"]
+fn a_turn_that_the_watcher_recorded_outlives_a_power_cut() {
+    let mut rng = rng();
+    for _ in 0..cases(2).end.div_ceil(10).max(2) {
+        let work = format!(
+            r#"export BELAY_WATCH=on; tool='"tool_name":"Bash","tool_input":{{"command":"x"}},"tool_use_id":"1"'
+            edit() {{ hook PreToolUse "$tool"; echo $2 > $1; hook PostToolUse "$tool"; }}
+            hook UserPromptSubmit '"prompt":"go"'
+            until belay doctor | grep -q 'recorded [1-9]'; do edit b warm; done
+            edit a hours; hook Stop '"stop_hook_active":true'; hook UserPromptSubmit '"prompt":"more"'
+            for n in $(seq {}); do edit b $n; done; {}"#,
+            rng.u8(..20),
+            if rng.bool() { "sync b" } else { ":" }
+        );
+        let afterwards = "belay show t1:a; belay checkpoint > /dev/null; belay doctor | grep -c intact; rm ~/work/p/.git/belay/hooks-enabled";
+        assert_eq!(after_a_power_cut(&work, afterwards), "hours\n1");
+    }
+}
+
 #[test]
 #[ignore = "needs root, a loop device and mkfs.ext4"]
 fn an_acknowledged_rewind_outlives_a_power_cut() {

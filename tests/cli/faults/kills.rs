@@ -84,6 +84,46 @@ fn checkpoint() {
     assert_intact(&repo);
 }
 
+/// The watcher is killed at a random instant of a hook. The hook must record the edit all the same.
+#[test]
+#[cfg(target_os = "linux")]
+fn watcher() {
+    let repo = repo();
+    repo.sh("belay checkpoint; touch .git/belay/hooks-enabled");
+    let repo = repo.watched();
+    let chat = repo.chat(crate::hooks::Agent::ClaudeCode).asked("Go on");
+    let (mut rng, mut usual, mut acknowledged) = (rng(), Duration::ZERO, Vec::new());
+    for round in cases(KILLS) {
+        let call = chat.begin("edit");
+        chat.finish(&call);
+        let watcher = repo.watcher();
+        let began = Instant::now();
+        let call = chat.begin("edit");
+        usual = (usual + began.elapsed() * 2) / 2;
+        repo.write(
+            "a",
+            noise(&mut rng, if round % 3 == 0 { 1_100_000 } else { 20_000 }),
+        );
+        let delay = usual.mul_f64(rng.f64());
+        let killer = std::thread::spawn(move || {
+            std::thread::sleep(delay);
+            crate::watcher::signal(watcher, rustix::process::Signal::KILL);
+        });
+        chat.finish(&call);
+        killer.join().unwrap();
+        crate::support::wait_until("it is dead", || !crate::watcher::is_alive(watcher));
+        let step = repo.json("show last");
+        assert_eq!(step["byAgent"], true, "{step}");
+        acknowledged.push((step["step"].clone(), repo.sh("cksum < a")));
+    }
+    println!("watcher: {} kills", acknowledged.len());
+    for (step, sum) in acknowledged {
+        assert_eq!(repo.sh(&format!("belay show {step}:a | cksum")), sum);
+    }
+    repo.belay("uninstall --here --agent claude-code --yes");
+    assert_intact(&repo);
+}
+
 #[test]
 fn check() {
     let (repo, mut acknowledged) = (repo(), Vec::new());

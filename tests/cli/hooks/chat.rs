@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 
 use super::dialect::{Agent, Answer, Call, Event};
+use crate::support::BELAY_HOOK;
 use crate::support::Sandbox;
 
 pub struct Chat {
@@ -57,8 +58,9 @@ impl Chat {
     }
 
     pub fn hook(&self) -> Command {
-        let arguments = format!("hook {}", self.agent.name());
-        self.place.belay_command(&arguments)
+        let mut hook = self.place.command(BELAY_HOOK);
+        hook.args(["hook", self.agent.name()]);
+        hook
     }
 
     /// Runs a script in a process that is not called a shell, so that hooks take it for the agent.
@@ -73,7 +75,7 @@ impl Chat {
     /// A line of such a script.
     pub fn sending(&self, event: Event<'_>) -> String {
         let (payload, agent) = (self.payload(event), self.agent.name());
-        format!("echo '{payload}' | belay hook {agent}")
+        format!("echo '{payload}' | belay-hook hook {agent}")
     }
 
     #[track_caller]

@@ -39,12 +39,12 @@ impl Sandbox {
         Chat::new(self, agent, "one")
     }
 
-    fn step_count(&self) -> usize {
+    pub fn step_count(&self) -> usize {
         self.json("log").as_array().unwrap().len()
     }
 
     /// Each step that changed files, as `who: files`.
-    fn edits(&self) -> Vec<String> {
+    pub fn edits(&self) -> Vec<String> {
         let steps = (1..=self.step_count()).map(|number| self.json(&format!("show {number}")));
         steps.filter_map(|step| describe(&step)).collect()
     }
@@ -56,12 +56,12 @@ impl Sandbox {
     }
 
     /// What `status` says of the first check.
-    fn check_state(&self) -> String {
+    pub fn check_state(&self) -> String {
         text(&self.json("status")["checks"][0]["state"]).to_owned()
     }
 
     /// The last failure of each agent's hooks.
-    fn gaps(&self) -> Vec<String> {
+    pub fn gaps(&self) -> Vec<String> {
         let status = self.json("status");
         let agents = status["agents"].as_array().unwrap().iter();
         let messages = agents.filter_map(|agent| agent["lastFailure"]["message"].as_str());

@@ -8,5 +8,5 @@ pub mod services;
 mod terminal;
 
 pub use files::Files;
-pub use sandbox::{Sandbox, wait_until};
+pub use sandbox::{BELAY_HOOK, Sandbox, wait_until};
 pub use terminal::Terminal;

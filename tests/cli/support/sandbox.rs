@@ -16,6 +16,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
 use tempfile::TempDir;
 
 const BELAY: &str = env!("CARGO_BIN_EXE_belay");
+pub const BELAY_HOOK: &str = env!("CARGO_BIN_EXE_belay-hook");
 const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@belay.invalid
 [init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false
 [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
@@ -41,6 +42,7 @@ impl Sandbox {
         fs::write(home.path().join(".gitconfig"), GIT_CONFIG).unwrap();
         fs::create_dir(home.path().join("bin")).unwrap();
         std::os::unix::fs::symlink(BELAY, home.path().join("bin/belay")).unwrap();
+        std::os::unix::fs::symlink(BELAY_HOOK, home.path().join("bin/belay-hook")).unwrap();
         let dir = home.path().canonicalize().unwrap().join("work");
         fs::create_dir(&dir).unwrap();
         let home = Rc::new(home);
@@ -149,6 +151,11 @@ impl Sandbox {
             .env("TZ", "UTC");
         command.env("GIT_CEILING_DIRECTORIES", home.canonicalize().unwrap());
         command.env("GIT_CONFIG_NOSYSTEM", "1");
+        // A watcher's own steps would make the number of steps a matter of timing.
+        command.env(
+            "BELAY_WATCH",
+            std::env::var_os("BELAY_TEST_WATCH").unwrap_or("off".into()),
+        );
         command.envs(&*self.variables.borrow());
         command
     }

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 
 const BELAY: string = "belay";
+const HOOK_PROGRAM: string = "belay";
 const HOOK: string[] = ["hook", "opencode"];
 
 type Fields = Record<string, any>;
@@ -31,7 +32,7 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
   function ask(payload: Fields): Answer {
     try {
       const input: string = JSON.stringify({ ...payload, cwd: directory, canWrap });
-      const { stdout, error }: Fields = spawnSync(BELAY, HOOK, { input, timeout: 15_000, encoding: "utf8" });
+      const { stdout, error }: Fields = spawnSync(HOOK_PROGRAM, HOOK, { input, timeout: 15_000, encoding: "utf8" });
       // A teammate need not have Belay.
       if (error?.code === "ENOENT" && HOOK.includes("--shared")) return {};
       const answer: Answer = stdout ? JSON.parse(stdout) : { systemMessage: "Belay did not run; see belay doctor" };

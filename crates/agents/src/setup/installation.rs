@@ -25,6 +25,8 @@ pub struct Installation {
     pub scope: Scope,
     /// How the agent starts Belay.
     pub program: String,
+    /// What its hooks start instead, which takes the same arguments.
+    pub hook_program: String,
     /// Whether to put Belay's line into the agent's status line, if that is free.
     pub wants_status_line: bool,
 }
@@ -41,7 +43,7 @@ impl Installation {
 
     /// The shell command of every hook.
     pub fn command(&self) -> String {
-        let program = shlex::try_quote(&self.program).unwrap_or_default();
+        let program = shlex::try_quote(&self.hook_program).unwrap_or_default();
         let guard = if self.is_shared() { UNLESS_MISSING } else { "" };
         let command = format!("{guard}{program}{}", self.command_end());
         // A here-document goes to the last command alone, unless all are grouped.
@@ -229,7 +231,7 @@ impl Installation {
             SettingsFormat::Plugin(template) => {
                 description.push(format!(
                     "a plugin that runs {} hook {}, and adds the MCP server belay",
-                    self.program,
+                    self.hook_program,
                     self.agent()
                 ));
                 plugin::write(self, template, text)?

@@ -28,8 +28,19 @@ pub fn write(
             1,
         )
         .replacen(
-            r#"= "belay";"#,
-            &format!("= {};", Value::from(installation.program.as_str())),
+            r#"BELAY: string = "belay""#,
+            &format!(
+                "BELAY: string = {}",
+                Value::from(installation.program.as_str())
+            ),
+            1,
+        )
+        .replacen(
+            r#"HOOK_PROGRAM: string = "belay""#,
+            &format!(
+                "HOOK_PROGRAM: string = {}",
+                Value::from(installation.hook_program.as_str())
+            ),
             1,
         );
     // A checkout may have given it other line endings.

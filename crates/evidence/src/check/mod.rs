@@ -2,6 +2,7 @@
 
 pub mod agent_run;
 mod and_lists;
+pub mod auto;
 mod builds;
 mod caches;
 mod execution;

@@ -52,6 +52,22 @@ impl<'a> CheckRunner<'a> {
         })
     }
 
+    pub fn in_scratch(
+        repo: &'a Repo,
+        scratch: &'a Scratch,
+        borrowing: Borrowing,
+        definition: &'a CheckDefinition,
+        listener: &'a mut dyn Listener,
+    ) -> Result<Self> {
+        Ok(Self {
+            root: scratch.root(),
+            checkout: Checkout::of_scratch(&repo.worktree, scratch, borrowing),
+            definition,
+            redactor: redaction::redactor(repo)?,
+            listener,
+        })
+    }
+
     /// Runs the check's `setup`, if any. If that fails, returns the result to record for the check.
     pub fn set_up(&mut self, title: &str) -> Option<ResultDocument> {
         let script = self.definition.setup.as_deref()?;
@@ -182,13 +198,7 @@ pub(crate) fn run_in_scratch(
     listener: &mut dyn Listener,
 ) -> Result<ResultDocument> {
     scratch.check_out(&repo.objects(), snapshot)?;
-    let mut runner = CheckRunner {
-        root: scratch.root(),
-        checkout: Checkout::of_scratch(&repo.worktree, scratch, borrowing),
-        definition,
-        redactor: redaction::redactor(repo)?,
-        listener,
-    };
+    let mut runner = CheckRunner::in_scratch(repo, scratch, borrowing, definition, listener)?;
     let refusal = runner.set_up("setup");
     let result = refusal.unwrap_or_else(|| {
         runner.run(

@@ -136,12 +136,13 @@ pub fn states_of(
         .collect()
 }
 
-/// Drops the results of an agent's own runs that others outweigh: any that Belay finished, or a later
-/// one by another command. They may have had another environment, so they show no flakiness.
+/// Drops the results of an agent's own runs, and of the watcher's, that others outweigh: any that
+/// Belay finished in the worktree, or a later one by another command or party. They may have had
+/// another environment, so they show no flakiness.
 fn without_outweighed(mut all: Vec<StoredReceipt>) -> Vec<StoredReceipt> {
     let Some(last) = all
         .iter()
-        .rposition(|stored| stored.summary.source == Source::Agent)
+        .rposition(|stored| stored.summary.source != Source::Belay)
     else {
         return all;
     };
@@ -154,8 +155,11 @@ fn without_outweighed(mut all: Vec<StoredReceipt>) -> Vec<StoredReceipt> {
     };
     let is_outweighed = all.iter().any(|stored| outweighs(&stored.summary));
     all.retain(|stored| {
-        stored.summary.source != Source::Agent
-            || !is_outweighed && stored.summary.command == latest.command
+        let ReceiptSummary {
+            source, command, ..
+        } = &stored.summary;
+        *source == Source::Belay
+            || !is_outweighed && (*source, command) == (latest.source, &latest.command)
     });
     all
 }

@@ -245,7 +245,7 @@ pub(crate) fn store_with(
     let mut remarks = result.remarks.clone();
     // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
     let sign = || key::signing_key().and_then(|key| key.sign_receipt(&receipt));
-    let may_sign = source == Source::Belay
+    let may_sign = matches!(source, Source::Belay | Source::Watcher)
         && !has_temporary_store(repo)
         && !remarks.iter().any(|r| r == SANDBOX_REMARK);
     let envelope = may_sign.then(sign).transpose();

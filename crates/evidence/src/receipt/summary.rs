@@ -58,6 +58,8 @@ pub struct ReceiptSummary {
 pub enum Source {
     #[default]
     Belay,
+    /// The watcher ran it, in a scratch checkout.
+    Watcher,
     /// An agent ran it, and its harness reported how it ended.
     Agent,
     /// Belay ran it in a scratch checkout, on the content that the run began with.
@@ -127,10 +129,10 @@ impl ReceiptSummary {
             .detail()
             .map(|detail| format!(" ({detail})"))
             .unwrap_or_default();
-        let by = if self.source == Source::Agent {
-            ", run by the agent"
-        } else {
-            ""
+        let by = match self.source {
+            Source::Agent => ", run by the agent",
+            Source::Watcher => ", in the background",
+            Source::Belay | Source::Baseline => "",
         };
         format!(
             "{} at step {}{of_run}{detail}{by}",

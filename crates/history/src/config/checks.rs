@@ -35,6 +35,9 @@ pub struct CheckDefinition {
     pub setup: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
+    /// True if the watcher is to run it after each edit, once a person has run it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto: bool,
 }
 
 fn command<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {

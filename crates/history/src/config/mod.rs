@@ -42,6 +42,7 @@ pub struct Config {
     pub redact: Redact,
     pub secrets: Secrets,
     pub hooks: HookSettings,
+    pub watch: WatchSettings,
     checks: BTreeMap<CheckName, CheckDefinition>,
     /// The names of the checks that [`Self::add_check`] added, which are not in the file.
     #[serde(skip)]
@@ -135,6 +136,19 @@ pub struct SpareSettings {
 }
 
 impl Default for SpareSettings {
+    fn default() -> Self {
+        Self { enabled: true }
+    }
+}
+
+/// `[watch]`: whether hooks start a watcher.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WatchSettings {
+    pub enabled: bool,
+}
+
+impl Default for WatchSettings {
     fn default() -> Self {
         Self { enabled: true }
     }
@@ -342,6 +356,7 @@ pub struct UserConfig {
     pub signing_key: Option<PathBuf>,
     pub spare: SpareSettings,
     pub hooks: HookSettings,
+    pub watch: WatchSettings,
     pub redact: Redact,
     pub drive: OwnDriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,

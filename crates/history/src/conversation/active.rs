@@ -9,7 +9,7 @@ use belay_worktree::{Change, RepoPath};
 use jiff::Timestamp;
 
 use super::UntoldRestore;
-use super::{Conversation, ToolCall};
+use super::{Conversation, Editor, ToolCall};
 use crate::Result;
 use crate::clock::Clock;
 use crate::command_report::{CommandReport, CommandState};
@@ -51,7 +51,36 @@ impl ActiveConversations {
     pub fn at_work(&self, cause: &Cause, changes: &[Change]) -> Option<Author> {
         let calls = self.calls(cause, changes).into_iter();
         let latest = calls.max_by_key(|(_, call)| call.started_at);
-        latest.map(|(member, call)| member.as_author(Some(&call.tool)))
+        latest.map(|(member, call)| member.as_author_of(call))
+    }
+
+    /// Who makes the edits that happen now.
+    pub fn editor(&self) -> Editor {
+        let now = (self.clock)();
+        let editors = self.members.iter().flat_map(|member| {
+            member.calls.iter().map(move |call| {
+                if member.has_lost(call, now) {
+                    Editor::Unknown
+                } else {
+                    member.editor_during(call, now)
+                }
+            })
+        });
+        editors.max().unwrap_or(Editor::Person)
+    }
+
+    /// Whether an open call of an edit tool names any of `changes`, even one that awaits approval.
+    pub fn is_editing(&self, changes: &[Change]) -> bool {
+        let mut calls = self.members.iter().flat_map(|member| &member.calls);
+        calls.any(|call| call.is_edit() && !call.changes_made(&self.root, changes).is_empty())
+    }
+
+    /// Whether a living agent has a call that is running, or awaits approval.
+    pub fn has_open_call(&self) -> bool {
+        let now = (self.clock)();
+        self.members
+            .iter()
+            .any(|member| member.calls.iter().any(|call| !member.has_lost(call, now)))
     }
 
     /// The paths among `changes` that an open call can have written.
@@ -177,6 +206,15 @@ pub fn has_turn_under_way(repo: &Repo) -> Result<bool> {
         .store()
         .conversations_since(repo.worktree.name(), since)?;
     Ok(recent.iter().any(Conversation::is_in_a_turn))
+}
+
+/// Whether an agent that was lately heard from in this worktree is still there.
+pub fn has_living_agent(repo: &Repo) -> Result<bool> {
+    let since = repo.now().checked_sub(LONGEST_SILENCE).unwrap_or_default();
+    let recent: Vec<Conversation> = repo
+        .store()
+        .conversations_since(repo.worktree.name(), since)?;
+    Ok(recent.iter().any(|conversation| !conversation.is_gone()))
 }
 
 /// Like [`load`], but includes the conversation called `name` even if it is idle.

@@ -57,6 +57,17 @@ pub struct Conversation {
     pub untold: Vec<UntoldRestore>,
 }
 
+/// Who makes a worktree's edits at some moment, as far as the hooks so far can tell. With several
+/// open calls, the greatest counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Editor {
+    /// No tool runs, although one may wait for approval.
+    Person,
+    Command,
+    /// Only the next hook can tell, as for a tool that has no process of its own.
+    Unknown,
+}
+
 /// A rewind or an undo that changed files under a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct UntoldRestore {
@@ -195,6 +206,25 @@ impl Conversation {
         process.runs_command_since(self.agent, call.asked_at?)
     }
 
+    /// Who makes the edits that happen while `call` is open.
+    fn editor_during(&self, call: &ToolCall, now: Timestamp) -> Editor {
+        let began = || Ticks::ago(now.duration_since(call.started_at).unsigned_abs());
+        let is_running = || {
+            self.process
+                .as_ref()?
+                .runs_command_since(self.agent, call.asked_at.or_else(began)?)
+        };
+        match (call.asked_at, call.is_edit()) {
+            (Some(_), true) => Editor::Person,
+            (None, true) => Editor::Unknown,
+            (asked_at, false) => match is_running() {
+                Some(true) => Editor::Command,
+                Some(false) if asked_at.is_some() => Editor::Person,
+                _ => Editor::Unknown,
+            },
+        }
+    }
+
     /// Moves the calls that will never end to `interrupted`. A step must hold what they did.
     pub fn settle(&mut self, now: Timestamp) {
         let calls = std::mem::take(&mut self.calls).into_iter();
@@ -252,14 +282,14 @@ impl Conversation {
 
     /// Notes that a call waits for approval. Most agents do not give its id, and a rewritten
     /// command has another input, so the latest call stands in.
-    pub fn await_approval(&mut self, asking: &ToolCall) {
+    pub fn await_approval(&mut self, asking: &ToolCall, at: Ticks) {
         let is_sibling = |call: &ToolCall| call.subagent == asking.subagent;
         let is_same = |call: &ToolCall| is_sibling(call) && call.is_same_as(asking);
         let same = self.calls.iter().rposition(is_same);
         let latest = || self.calls.iter().rposition(is_sibling);
         let position = same.or_else(|| asking.id.is_none().then(latest)?);
         if let Some(call) = position.and_then(|position| self.calls.get_mut(position)) {
-            call.asked_at = Some(Ticks::of_this_process());
+            call.asked_at = Some(at);
         }
     }
 
@@ -322,6 +352,15 @@ impl Conversation {
             conversation: self.id.clone(),
             prompt: self.turn.prompt.as_ref().map(|prompt| prompt.id.clone()),
             tool: tool.cloned(),
+            call_began: None,
+        }
+    }
+
+    /// This conversation as the author of what `call` has changed.
+    pub fn as_author_of(&self, call: &ToolCall) -> Author {
+        Author {
+            call_began: Some(call.started_at),
+            ..self.as_author(Some(&call.tool))
         }
     }
 

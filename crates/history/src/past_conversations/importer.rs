@@ -521,6 +521,7 @@ impl<'a, 'b> Importer<'a, 'b> {
                         .map(|(kind, path, _)| (*kind, path.to_string()))
                         .collect(),
                     author: Some(Author {
+                        call_began: None,
                         agent: self.conversation.agent,
                         conversation: self.conversation.id.clone(),
                         prompt: Some(prompt),

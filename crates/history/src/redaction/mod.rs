@@ -23,7 +23,10 @@ pub fn redactor(repo: &Repo) -> Result<&Redactor> {
     if let Some(redactor) = repo.redactor.get() {
         return Ok(redactor);
     }
-    let redactor = user_redactor(&repo.config.redact.patterns)?;
+    let redactor = user_redactor(
+        &repo.config.redact.patterns,
+        repo.variables.clone().unwrap_or_else(own_variables),
+    )?;
     let variables = env_files::known_variables(repo)?;
     Ok(repo
         .redactor
@@ -32,26 +35,31 @@ pub fn redactor(repo: &Repo) -> Result<&Redactor> {
 
 /// A redactor for a folder that is not recorded. It knows the `.env` files there and above.
 pub(crate) fn redactor_for_folder(dir: &Path) -> Result<Redactor> {
-    Ok(user_redactor(&[])?.with_private_variables(env_files::variables_around(dir)))
+    Ok(user_redactor(&[], own_variables())?
+        .with_private_variables(env_files::variables_around(dir)))
 }
 
-/// A redactor that knows the user's patterns and `more`, and the environment.
-fn user_redactor(more: &[String]) -> Result<Redactor> {
+/// This process's environment.
+pub fn own_variables() -> Vec<(String, String)> {
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
+}
+
+/// A redactor that knows the user's patterns and `more`, and the secrets in `environment`.
+fn user_redactor(more: &[String], environment: Vec<(String, String)>) -> Result<Redactor> {
     let user = UserConfig::load()?;
     let patterns = [&user.redact.patterns[..], more].concat();
-    let text = |text: OsString| text.to_string_lossy().into_owned();
-    let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
     // A provider's key is a secret, whatever its variable is called.
     let roster = user.roster();
-    let keys = roster
-        .key_variables()
-        .filter_map(|name| std::env::var(name).ok());
-    let keys = keys.chain(
-        user.sharing_variables()
-            .filter_map(|name| std::env::var(name).ok()),
-    );
-    let environment = environment.chain(keys.map(|key| ("API_KEY".to_owned(), key)));
-    let redactor = Redactor::new(environment, &patterns);
+    let is_key = |name: &str| {
+        roster.key_variables().any(|key| key == name)
+            || user.sharing_variables().any(|key| key == name)
+    };
+    let keys = environment.iter().filter(|(name, _)| is_key(name));
+    let keys = Vec::from_iter(keys.map(|(_, key)| ("API_KEY".to_owned(), key.clone())));
+    let redactor = Redactor::new(environment.into_iter().chain(keys), &patterns);
     redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))
 }
 

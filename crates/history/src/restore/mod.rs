@@ -380,8 +380,11 @@ fn steps_to_undo(repo: &Repo, run: &Run, range: &StepRange, is_picked: bool) -> 
             })
         }
         (None, None) => {
-            let first = step_lookup::resolve(repo, run, &range.first)?;
+            let mut first = step_lookup::resolve(repo, run, &range.first)?;
             let last = step_lookup::resolve(repo, run, &range.last)?;
+            if range.first == StepRef::Last {
+                first = first_of_call(repo, run, first)?;
+            }
             if first.number > last.number {
                 return Err(wrong_order());
             }
@@ -396,6 +399,25 @@ fn steps_to_undo(repo: &Repo, run: &Run, range: &StepRange, is_picked: bool) -> 
             "Give two turns, as in t3..t5, or two steps, as in 3..5.",
         )),
     }
+}
+
+/// The first step of the tool call that `step` is of. The watcher takes steps while a command runs.
+fn first_of_call(repo: &Repo, run: &Run, mut step: Step) -> Result<Step> {
+    let call = |step: &Step| {
+        let is_of_tool = matches!(
+            step.cause,
+            Cause::DuringTool | Cause::AfterTool | Cause::BeforeCheck | Cause::AfterCheck
+        );
+        step.author.as_ref().filter(|_| is_of_tool)?.call_began
+    };
+    while step.number > 2 && call(&step).is_some() {
+        let earlier = steps::numbered(repo, run, step.number - 1)?;
+        if call(&earlier) != call(&step) {
+            break;
+        }
+        step = earlier;
+    }
+    Ok(step)
 }
 
 /// Plans to undo the latest turn that has anything left to undo. Its changes may also have been

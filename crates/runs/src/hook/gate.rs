@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use belay_evidence::check::auto::breakage::Breakage;
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_evidence::receipt::documents::{Incomplete, Outcome};
 use belay_evidence::receipt::result_of;
@@ -74,16 +75,53 @@ fn new_failures(repo: &Repo, check: &Freshness) -> Result<String> {
     else {
         return Ok(String::new());
     };
-    let line = |id: &String| {
-        let message = result
-            .messages
-            .get(id)
-            .map(|message| format!(": {}", one_line(message, 160)));
-        format!("  - {}{}\n", one_line(id, 200), message.unwrap_or_default())
+    let message = |id| result.messages.get(id).map_or("", String::as_str);
+    Ok(list_failures(
+        new.iter().map(|id| (id.as_str(), message(id))),
+    ))
+}
+
+/// A line for each of the first of `tests`, which come with their messages.
+fn list_failures<'a>(tests: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> String {
+    let more = (tests.len() > TESTS_NAMED)
+        .then(|| format!("  - and {} more\n", tests.len() - TESTS_NAMED));
+    let line = |(id, message): (&str, &str)| match message {
+        "" => format!("  - {}\n", one_line(id, 200)),
+        _ => format!("  - {}: {}\n", one_line(id, 200), one_line(message, 160)),
     };
-    let more =
-        (new.len() > TESTS_NAMED).then(|| format!("  - and {} more\n", new.len() - TESTS_NAMED));
-    Ok(new.iter().take(TESTS_NAMED).map(line).chain(more).collect())
+    tests.take(TESTS_NAMED).map(line).chain(more).collect()
+}
+
+/// What to tell an agent of the failures that the watcher has found. `None` if there are none.
+pub(super) fn about_breakages(breakages: &[Breakage]) -> Option<String> {
+    let describe = |Breakage {
+                        check,
+                        found_at,
+                        broken_by,
+                        tests,
+                        ..
+                    }: &Breakage| {
+        let cause = match broken_by {
+            Some((step, what)) => format!("Step {step} broke it ({})", one_line(what, 200)),
+            None => "It did not fail so before".to_owned(),
+        };
+        let tests = list_failures(
+            tests
+                .iter()
+                .map(|(id, message)| (id.as_str(), message.as_str())),
+        );
+        format!(
+            "The check {check} ran in the background, and fails on the files of step {found_at}. {cause}.\n{tests}"
+        )
+    };
+    let text = String::from_iter(breakages.iter().take(CHECKS_NAMED).map(describe));
+    (!text.is_empty()).then(|| {
+        mark_as_belay_text(
+            &(text + "Mend that, unless you are still in the middle of that change."),
+        )
+        .trim_end()
+        .to_owned()
+    })
 }
 
 /// The stop gate's message about `checks`. `None` if the agent may finish.

@@ -102,12 +102,7 @@ impl fmt::Display for Notice {
 pub fn look_for_losses(dirs: &[PathBuf], turn: &SharedTurn, kind: &EventKind) -> Vec<Notice> {
     let is_between_turns = matches!(kind, EventKind::Start | EventKind::Stop { .. });
     let mut notices = Vec::new();
-    let mut dirs = Vec::from_iter(dirs.iter().chain(&turn.roots));
-    dirs.dedup();
-    for mut spare in dirs
-        .into_iter()
-        .flat_map(|dir| spare_copy::lost_around(dir))
-    {
+    for mut spare in lost_projects(dirs, turn) {
         if !spare.has_in_store(worktree_hooks::ENABLED)
             || spare.seems_moved()
             || recover::is_unfinished(&spare, &spare.manifest.root)
@@ -149,6 +144,17 @@ pub fn look_for_losses(dirs: &[PathBuf], turn: &SharedTurn, kind: &EventKind) ->
     }
     notices.dedup();
     notices
+}
+
+/// The spare copies of the projects that were lost where the agent works, or has in this turn.
+pub fn lost_projects<'a>(
+    dirs: &'a [PathBuf],
+    turn: &'a SharedTurn,
+) -> impl Iterator<Item = Spare> + 'a {
+    let mut dirs = Vec::from_iter(dirs.iter().chain(&turn.roots));
+    dirs.dedup();
+    dirs.into_iter()
+        .flat_map(|dir| spare_copy::lost_around(dir))
 }
 
 /// Whether a new folder with something else in it has the lost project's name.

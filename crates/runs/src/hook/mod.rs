@@ -11,10 +11,11 @@ mod split;
 mod tool_paths;
 
 use std::collections::BTreeSet;
-use std::mem::ManuallyDrop;
+use std::time::Instant;
 
 use belay_agents::event::{Event, EventKind, PendingToolOutcome, Reply, Tool, ToolUse};
 use belay_evidence::check::agent_run::Recorded;
+use belay_evidence::check::auto::breakage;
 use belay_evidence::check::{self, spool};
 use belay_evidence::freshness;
 use belay_history::conversation::active::{self, ActiveConversations};
@@ -23,6 +24,7 @@ use belay_history::conversation::{Conversation, ToolCall};
 use belay_history::draft::StepDraft;
 use belay_history::record::{self, CurrentStep};
 use belay_history::repo::{Repo, StepLock};
+use belay_history::restore::unfinished;
 use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
 use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::step::Cause;
@@ -54,6 +56,8 @@ const CONVERSATIONS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 struct HookHandler<'a> {
     repo: &'a Repo,
     event: &'a Event,
+    /// When the hook began.
+    began: Instant,
     lock: &'a StepLock,
     conversations: ActiveConversations,
     /// The index of the event's conversation in `conversations.members`.
@@ -64,10 +68,32 @@ struct HookHandler<'a> {
     notices: &'a mut Vec<Notice>,
 }
 
-/// Handles one hook event: takes a step if anything changed, and returns the reply for the agent.
-/// `notices` gets what the person must be told. It leaks memory, so it is for a process that handles
-/// only this event.
-pub fn handle(repo: &Repo, event: &Event, notices: &mut Vec<Notice>) -> Result<Reply> {
+/// Records the event of a hook that `began` at that time, and returns the reply for the agent. It first
+/// finishes a rewind that was killed. `notices` gets what the person must be told.
+pub fn record(
+    repo: &Repo,
+    worktree: &WorktreeHooks,
+    event: &Event,
+    began: Instant,
+    notices: &mut Vec<String>,
+) -> Result<Reply> {
+    worktree.note_hook_ran(event.agent);
+    // A failure of these two is noted for `belay status`, and the event is still recorded.
+    match unfinished::finish_in(repo) {
+        Ok(finished) => notices.extend(finished.map(|finished| finished.to_string())),
+        Err(error) => worktree.note_failure(event.agent, &error.to_string()),
+    }
+    if let Err(error) = check::note_for_checks(repo, &event.kind) {
+        worktree.note_failure(event.agent, &error.to_string());
+    }
+    let mut found = Vec::new();
+    let reply = handle(repo, event, began, &mut found);
+    notices.extend(found.iter().map(ToString::to_string));
+    reply
+}
+
+/// Takes a step if anything has changed, and returns the reply for the agent.
+fn handle(repo: &Repo, event: &Event, began: Instant, notices: &mut Vec<Notice>) -> Result<Reply> {
     let lock = step_lock::lock_for_step(repo)?;
     let newcomer = Conversation::begun_by(event, repo.now());
     let mut conversations = active::load_with(repo, &newcomer.name())?;
@@ -81,6 +107,7 @@ pub fn handle(repo: &Repo, event: &Event, notices: &mut Vec<Notice>) -> Result<R
     let mut handler = HookHandler {
         repo,
         event,
+        began,
         lock: &lock,
         conversation: known.unwrap_or(conversations.members.len() - 1),
         is_new: known.is_none(),
@@ -299,7 +326,8 @@ impl HookHandler<'_> {
 
     fn approval_asked(&mut self, tool: &Tool) -> Result<Reply> {
         let asking = call_of(self.repo, tool);
-        self.conversation().await_approval(&asking);
+        let at = self.event.hook_started;
+        self.conversation().await_approval(&asking, at);
         self.save_without_step()?;
         Ok(Reply::Nothing)
     }
@@ -378,7 +406,10 @@ impl HookHandler<'_> {
         }
         call.asked_at = None;
         self.conversation().calls.push(call.clone());
-        let draft = self.draft(Cause::AfterTool, Some(&call.tool));
+        let draft = StepDraft {
+            author: Some(self.conversation().as_author_of(&call)),
+            ..self.draft(Cause::AfterTool, None)
+        };
         let mut current = self.store(target, since_step, draft)?;
         self.conversation().take(&call);
         let context = self.owed_context(takes_context, &TargetRun::Existing(current.run.clone()));
@@ -478,6 +509,10 @@ impl HookHandler<'_> {
             Ok(None)
         };
         let is_held = matches!(objection, Ok(Some(_)));
+        if is_held {
+            // The gate names the same failures.
+            breakage::take(repo, &current.run, &self.event.conversation)?;
+        }
         let turn = &mut self.conversation().turn;
         turn.was_held |= is_held;
         turn.has_ended = !is_held;
@@ -539,6 +574,10 @@ impl HookHandler<'_> {
         texts.extend(messages::about_restores(&std::mem::take(
             &mut self.conversation().untold,
         )));
+        if let Some(run) = target.run() {
+            let breakages = breakage::take(self.repo, run, &self.event.conversation)?;
+            texts.extend(gate::about_breakages(&breakages));
+        }
         Ok(if texts.is_empty() {
             Reply::Nothing
         } else {
@@ -571,7 +610,7 @@ impl HookHandler<'_> {
         mut target: TargetRun,
         cause: Cause,
         tool: Option<&ToolUse>,
-    ) -> Result<ManuallyDrop<CurrentStep>> {
+    ) -> Result<CurrentStep> {
         let mut since_step = self.scan(&target, None)?;
         let draft =
             self.draft_between_tools(&mut target, &mut since_step, &BTreeSet::new(), cause, tool)?;
@@ -651,7 +690,7 @@ impl HookHandler<'_> {
         target: TargetRun,
         since_step: ScanSinceStep,
         draft: StepDraft,
-    ) -> Result<ManuallyDrop<CurrentStep>> {
+    ) -> Result<CurrentStep> {
         let repo = self.repo;
         let current =
             record::ensure_step(repo, &mut self.conversations, target, since_step, draft)?;
@@ -669,8 +708,7 @@ impl HookHandler<'_> {
                 &format!("a check's result was not taken in: {error}"),
             );
         }
-        // The process is about to exit, which frees the memory faster than a drop.
-        Ok(ManuallyDrop::new(current))
+        Ok(current)
     }
 
     fn save_without_step(&mut self) -> Result<()> {
@@ -725,8 +763,11 @@ impl HookHandler<'_> {
             }
             Ok::<_, crate::Error>(active::save(tx, repo, &mut self.conversations)?)
         })?;
-        let problem =
-            spare_copy::update(repo, &current.since_step.scan.repositories, TimeLimit::Hook);
+        let problem = spare_copy::update(
+            repo,
+            &current.since_step.scan.repositories,
+            TimeLimit::Hook(self.began),
+        );
         self.notices.extend(problem.and_then(Notice::about_spare));
         Ok(())
     }

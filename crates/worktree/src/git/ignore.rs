@@ -19,6 +19,7 @@ pub(crate) const SYNTAX: Ignore = Ignore {
 };
 
 /// The rules in force in one folder: its own, then those of the folders above it.
+#[derive(PartialEq, Eq)]
 pub(crate) struct Rules {
     own: Search,
     outer: Option<Arc<Rules>>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use belay_platform::{FileStamp, FileType};
 use gix::index::entry::{Flags, Mode as IndexMode};
@@ -16,6 +17,7 @@ use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 /// The flags by which a user tells git to overlook changes to a tracked file.
 pub(crate) const LEFT_ALONE: Flags = Flags::SKIP_WORKTREE.union(Flags::ASSUME_VALID);
 
+#[derive(Clone)]
 pub(crate) struct Index {
     state: State,
     /// Git's `core.fileMode`.
@@ -36,9 +38,65 @@ impl Index {
         let (file, state) = worktree.read_index()?.unzip();
         Ok(Self {
             state: state.unwrap_or_else(|| State::new(worktree.hash())),
-            trusts_executable_bit: worktree.setting("core.fileMode").unwrap_or(true),
+            trusts_executable_bit: trusts_executable_bit(worktree),
             file,
         })
+    }
+
+    /// Whether [`Self::load`] would surely give the same again.
+    pub fn is_current(&self, worktree: &Worktree) -> bool {
+        self.file
+            .as_ref()
+            .is_some_and(|file| file.is_current(worktree))
+            && self.trusts_executable_bit == trusts_executable_bit(worktree)
+    }
+
+    /// The positions of all that is below `folder`, which is empty or ends in a slash.
+    pub fn below(&self, folder: &[u8]) -> Range<usize> {
+        let entries = self.state.entries();
+        let start = entries.partition_point(|entry| &entry.path(&self.state)[..] < folder);
+        start
+            ..start
+                + entries[start..]
+                    .partition_point(|entry| entry.path(&self.state).starts_with(folder))
+    }
+
+    /// The paths whose entries are not as in `earlier`. `None` if the files that `earlier` vouched
+    /// for may be judged otherwise now, although their entries are the same.
+    pub fn changed_since<'a>(&'a self, earlier: &'a Self) -> Option<Vec<&'a [u8]>> {
+        if self.written_at() < earlier.written_at()
+            || self.trusts_executable_bit != earlier.trusts_executable_bit
+        {
+            return None;
+        }
+        let [mut old, mut new] = [earlier, self].map(|index| {
+            let entries = index.state.entries().iter();
+            entries
+                .map(|entry| {
+                    (
+                        <&[u8]>::from(entry.path(&index.state)),
+                        (entry.stat, entry.id, entry.flags, entry.mode),
+                    )
+                })
+                .peekable()
+        });
+        let mut paths = Vec::new();
+        loop {
+            let changed = match (old.peek(), new.peek()) {
+                (None, None) => return Some(paths),
+                (Some(before), Some(after)) if before == after => {
+                    old.next().and(new.next()).and(None)
+                }
+                (Some(before), Some(after)) if before.0 == after.0 => old.next().and(new.next()),
+                (Some(before), after) if after.is_none_or(|after| before.0 < after.0) => old.next(),
+                _ => new.next(),
+            };
+            paths.extend(changed.map(|(path, _)| path));
+        }
+    }
+
+    fn written_at(&self) -> i128 {
+        self.file.as_ref().map_or(0, |file| file.stamp.modified)
     }
 
     pub fn len(&self) -> usize {
@@ -110,10 +168,10 @@ impl Index {
             && stamp.file_type() == FileType::File
             && stamp.is_executable() != (entry.mode == IndexMode::FILE_EXECUTABLE);
         // An entry vouches only for a file that had settled when git wrote the index.
-        let written = self.file.as_ref().map_or(0, |file| file.stamp.modified);
+
         is_recorded(stamp, &entry.stat)
             && !has_other_mode
-            && stamp.is_settled_by(written)
+            && stamp.is_settled_by(self.written_at())
             && entry.stage_raw() == 0
             && !entry.flags.contains(Flags::INTENT_TO_ADD)
             && !is_smudged
@@ -154,15 +212,16 @@ impl Index {
 
     /// Replaces the collapsed folders of a sparse index that `is_needed` picks with their files.
     pub fn expand(
-        &mut self,
+        self: &mut Arc<Self>,
         objects: &Objects<'_>,
         is_needed: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
         if !self.state.is_sparse() {
             return Ok(());
         }
+        let state = &mut Arc::make_mut(self).state;
         let mut folders = Vec::new();
-        self.state.remove_entries(|_, path, entry| {
+        state.remove_entries(|_, path, entry| {
             let expands = entry.mode.is_sparse() && is_needed(path);
             if expands {
                 folders.push((path.to_owned(), GitId(entry.id)));
@@ -178,11 +237,11 @@ impl Index {
                 let path = [&folder[..], change.path.as_bytes()].concat();
                 let stat = Default::default();
                 let flags = Flags::SKIP_WORKTREE;
-                let state = &mut self.state;
+
                 state.dangerously_push_entry(stat, id.0, flags, mode, path[..].into());
             }
         }
-        self.state.sort_entries();
+        state.sort_entries();
         Ok(())
     }
 
@@ -256,4 +315,8 @@ fn is_recorded(stamp: &FileStamp, recorded: &gix::index::entry::Stat) -> bool {
         && stamp.changed == nanos(recorded.ctime)
         && stamp.size as u32 == recorded.size
         && stamp.inode as u32 == recorded.ino
+}
+
+fn trusts_executable_bit(worktree: &Worktree) -> bool {
+    worktree.setting("core.fileMode").unwrap_or(true)
 }

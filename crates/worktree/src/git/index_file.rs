@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use belay_platform::FileStamp;
 use belay_records::Digest;
@@ -15,10 +17,19 @@ use crate::{Error, Result, Worktree};
 const VERIFIED: &str = "verified";
 
 /// One version of the index.
+#[derive(Clone)]
 pub(crate) struct IndexFile {
     pub stamp: FileStamp,
     is_settled: bool,
-    is_verified: bool,
+    is_verified: Arc<AtomicBool>,
+}
+
+impl IndexFile {
+    /// Whether this is surely the version that `worktree` has now.
+    pub fn is_current(&self, worktree: &Worktree) -> bool {
+        let now = worktree.own_git_dir().join("index").metadata();
+        self.is_settled && now.is_ok_and(|now| FileStamp::of(&now) == self.stamp)
+    }
 }
 
 impl Worktree {
@@ -44,12 +55,13 @@ impl Worktree {
             return Ok(Some(ahead));
         }
         let noted = fs::read(self.verified_path());
+        let is_verified = noted.is_ok_and(|noted| noted == stamp.to_bytes());
         let file = IndexFile {
             is_settled: stamp.is_settled_by(read_at),
-            is_verified: noted.is_ok_and(|noted| noted == stamp.to_bytes()),
+            is_verified: Arc::new(is_verified.into()),
             stamp,
         };
-        let read = gix::index::File::at(&path, self.hash(), file.is_verified, Default::default());
+        let read = gix::index::File::at(&path, self.hash(), is_verified, Default::default());
         let read = read.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
         Ok(Some((file, read.into())))
     }
@@ -57,7 +69,7 @@ impl Worktree {
     /// Records that this version of the index was read with a valid checksum. A failure is ignored:
     /// it only means that the checksum is verified again.
     pub(crate) fn note_verified(&self, file: &IndexFile) {
-        if file.is_settled && !file.is_verified {
+        if file.is_settled && !file.is_verified.swap(true, Ordering::Relaxed) {
             let _ = fs::create_dir(self.store_dir.join(VERIFIED));
             let _ = fs::write(self.verified_path(), file.stamp.to_bytes());
         }

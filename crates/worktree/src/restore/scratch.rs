@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use belay_platform::TempFolder;
 
 use super::install;
-use crate::scan::read_files::{ReadOptions, read_files};
+use crate::scan::read_files::{ReadOptions, ScannedFiles, read_files};
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, StatCache, Worktree, disk};
 
 /// A temporary checkout that can be switched between snapshots, and is deleted when dropped.
@@ -57,8 +57,7 @@ impl Scratch {
         self.dir.path().join("spare")
     }
 
-    /// Checks out `snapshot`, and reverts whatever the last check changed.
-    pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
+    fn read(&mut self, objects: &Objects<'_>) -> Result<ScannedFiles> {
         let here = Worktree::plain(&self.root, PathBuf::new());
         let options = ReadOptions {
             commit: None,
@@ -75,8 +74,20 @@ impl Scratch {
         let mut found = read_files(&Objects::new(&here, objects.blobs, &()), &options, || {
             Ok(std::mem::take(&mut self.stat_cache))
         })?;
-        self.stat_cache = found.stat_cache.into_next();
+        self.stat_cache = std::mem::take(&mut found.stat_cache).into_next();
 
+        Ok(found)
+    }
+
+    /// The files that are there now, and that no `.gitignore` matches.
+    pub fn files(&mut self, objects: &Objects<'_>) -> Result<Snapshot> {
+        Ok(self.read(objects)?.snapshot)
+    }
+
+    /// Checks out `snapshot`, and reverts whatever the last check changed.
+    pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
+        let here = Worktree::plain(&self.root, PathBuf::new());
+        let mut found = self.read(objects)?;
         let mut changes = objects.compare(&found.snapshot, snapshot)?;
         if let Some((held, second)) = &self.checked_out {
             // Tracked files that match an ignore rule are not among those found.

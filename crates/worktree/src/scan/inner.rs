@@ -26,7 +26,7 @@ pub struct InnerRepository {
 #[derive(Default)]
 pub(crate) struct InnerScans {
     pub repositories: Vec<InnerRepository>,
-    pub folders: Vec<Vec<u8>>,
+
     pub ignored: Vec<(Vec<u8>, u64)>,
     pub permissions: Vec<(Vec<u8>, u32)>,
 }
@@ -52,6 +52,7 @@ impl InnerScans {
         }
         let earlier = options.previous.overlay.get(path).and_then(Entry::listing);
         let scanned = Worktree::open_repository(&root).and_then(|mut inner| {
+            inner.tracker.clone_from(&objects.worktree.tracker);
             inner.enclosing_rules = rules.map(|rules| (folder_key(path), rules));
             Ok((
                 scan_files(objects, &inner, options, stat_cache, path)?,
@@ -95,7 +96,7 @@ impl InnerScans {
     fn add(&mut self, path: &RepoPath, inner: &Worktree, files: &ScannedFiles) {
         let prefix = folder_key(path);
         let outer = |key: &Vec<u8>| [&prefix[..], key].concat();
-        self.folders.extend(files.folders.iter().map(outer));
+
         let inventory = &files.inventory;
         self.ignored.extend(
             inventory

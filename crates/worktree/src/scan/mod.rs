@@ -8,11 +8,11 @@ mod lossy_files;
 mod pin;
 pub(crate) mod read_files;
 pub(crate) mod stat_cache;
-mod walk;
+pub(crate) mod walk;
 
 use std::collections::BTreeMap;
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use belay_platform::{FileMetadata, FileStamp};
@@ -70,9 +70,9 @@ pub struct Scan {
     pub repositories: Vec<InnerRepository>,
     /// A digest of the stamps of the files in each group that was skipped as bulk.
     bulk: BTreeMap<RepoPath, Digest>,
-    folders: Vec<Vec<u8>>,
+
     stamps: HashMap<Vec<u8>, FileStamp>,
-    index: Index,
+    index: Arc<Index>,
 }
 
 impl Objects<'_> {
@@ -155,7 +155,7 @@ impl Objects<'_> {
             inventory: stored_inventory,
             repositories: files.repositories,
             bulk: files.bulk,
-            folders: files.folders,
+
             stamps: files.stamps.into_iter().collect(),
             index: files.index,
         })
@@ -252,12 +252,6 @@ fn file_system_time(worktree: &Worktree) -> i64 {
 }
 
 impl Scan {
-    /// The folders in which a change could matter, from the worktree's root.
-    pub fn folders(&self) -> Vec<PathBuf> {
-        let folders = self.folders.iter();
-        folders.map(|path| os_path(path).to_owned()).collect()
-    }
-
     /// The ignored files and folders, from the worktree's root. What is inside such a folder is not
     /// listed.
     pub fn ignored(&self) -> impl Iterator<Item = &Path> {

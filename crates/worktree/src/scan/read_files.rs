@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::io;
 use std::iter::Peekable;
+use std::sync::Arc;
 
 use belay_platform::{Dir, FileStamp, FileType};
 use belay_records::Digest;
 use jiff::Timestamp;
 
 use super::identify::{InIndex, identify};
-use super::walk::{State, walk};
+use super::walk::{Folder, State, Walk};
 use crate::disk::Opened;
 use crate::git::filters::{Filters, conversion_settings};
 use crate::git::index::Index;
@@ -50,9 +51,10 @@ pub(crate) struct ScannedFiles {
     pub snapshot: Snapshot,
     pub stat_cache: StatCache,
     pub staged: Vec<RepoPath>,
+    /// The folders that were listed, unless the worktree has a tracker.
     pub folders: Vec<Vec<u8>>,
     pub stamps: Vec<(Vec<u8>, FileStamp)>,
-    pub index: Index,
+    pub index: Arc<Index>,
     /// The caller sets its `taken_at`.
     pub inventory: Inventory,
     /// A digest of the stamps of the files in each group that was skipped as bulk.
@@ -68,28 +70,46 @@ pub(crate) fn read_files(
 ) -> Result<ScannedFiles> {
     let worktree = objects.worktree;
     let tree = options.commit.map(|commit| commit.tree);
-    let mut index = Index::load(worktree)?;
-    let staged = index.staged(objects, tree)?;
+    // A check's scan needs every file's stamp, and a run's first one many files.
+    let tracker = worktree
+        .tracker
+        .as_ref()
+        .filter(|_| options.watch.is_none() && !options.reads_lossy_files);
+    let (mut index, staged) = match tracker {
+        Some(tracker) => tracker.index(objects, tree)?,
+        None => {
+            let index = Index::load(worktree)?;
+            let staged = index.staged(objects, tree)?;
+            (Arc::new(index), Arc::new(staged))
+        }
+    };
     index.expand(objects, |folder| {
         !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
     })?;
-
-    let mut must_report = vec![false; index.len()];
-    let overlaid = index.positions(options.previous.overlay.keys());
-    let others = index
-        .positions(staged.keys())
-        .chain(index.positions(options.must_read.iter()));
-    overlaid
-        .chain(others)
-        .for_each(|position| must_report[position] = true);
-    if options.reads_lossy_files {
-        for position in crate::scan::lossy_files::lossy_files(objects, &index)? {
-            must_report[position] = true;
-        }
-    }
+    let mut expected = Vec::from_iter(
+        options
+            .previous
+            .overlay
+            .keys()
+            .chain(staged.keys())
+            .chain(options.must_read),
+    );
+    expected.sort();
+    expected.dedup();
     let meanwhile = || Ok((stat_cache()?, conversion_settings(worktree)));
-    let (mut walked, (mut stat_cache, settings)) =
-        walk(worktree, &index, &must_report, options.watch, meanwhile)?;
+    let (mut walked, (mut stat_cache, settings)) = match tracker {
+        Some(tracker) => (tracker.walk(worktree, &index, &expected)?, meanwhile()?),
+        None => {
+            let mut must_report = Vec::from_iter(index.positions(expected.into_iter()));
+            if options.reads_lossy_files {
+                must_report.extend(crate::scan::lossy_files::lossy_files(objects, &index)?);
+                must_report.sort();
+            }
+            let mut walk = Walk::new(worktree, &index, &must_report)?;
+            walk.watch = options.watch;
+            walk.run(Folder::root(worktree, &index)?, meanwhile)?
+        }
+    };
     stat_cache.set_conversions(settings.map(|settings| {
         let parts = [&settings].into_iter().chain(&walked.attributes);
         Digest::of(&Vec::from_iter(parts.flat_map(|part| *part.as_bytes())))
@@ -171,8 +191,8 @@ pub(crate) fn read_files(
     Ok(ScannedFiles {
         snapshot,
         stat_cache: reader.stat_cache,
-        staged: staged.into_keys().collect(),
-        folders: [walked.folders, inner.folders].concat(),
+        staged: staged.keys().cloned().collect(),
+        folders: walked.folders,
         bulk,
         repositories: inner.repositories,
         stamps: walked.stamps,

@@ -27,6 +27,7 @@ const FILES_PER_THREAD: usize = 500;
 const MAX_THREADS: usize = 8;
 
 /// A path that may differ from the index: it is on disk and unverified, or it is missing.
+#[derive(Clone)]
 pub(crate) struct Finding {
     pub path: Vec<u8>,
     /// The position in the index, if it is tracked.
@@ -34,6 +35,7 @@ pub(crate) struct Finding {
     pub state: State,
 }
 
+#[derive(Clone)]
 pub(crate) enum State {
     /// A regular file or a link.
     File(FileStamp),
@@ -45,7 +47,7 @@ pub(crate) enum State {
 }
 
 /// The results of a walk.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct Walked {
     pub findings: Vec<Finding>,
     /// Every folder that was listed: empty for the root, else ending in a slash.
@@ -57,11 +59,36 @@ pub(crate) struct Walked {
     pub permissions: Vec<(Vec<u8>, u32)>,
     /// The stamp of every file and folder, if the walk had a [`FolderWatch`].
     pub stamps: Vec<(Vec<u8>, FileStamp)>,
+    /// The files that have another hard link, if the walk had a [`Visitor`].
+    pub linked: Vec<(Vec<u8>, FileStamp)>,
+    /// True if a folder other than the root has a `.git`, whose content decides what that folder is.
+    pub has_inner_git: bool,
 }
 
-struct Folder {
-    path: Vec<u8>,
-    tracked: Range<usize>,
+impl Walked {
+    pub fn add(&mut self, part: Self) {
+        self.findings.extend(part.findings);
+        self.folders.extend(part.folders);
+        self.attributes.extend(part.attributes);
+        self.ignored.extend(part.ignored);
+        self.permissions.extend(part.permissions);
+        self.stamps.extend(part.stamps);
+        self.linked.extend(part.linked);
+        self.has_inner_git |= part.has_inner_git;
+    }
+}
+
+/// A folder to visit.
+pub(crate) struct Folder {
+    /// Empty for the root, else ending in a slash.
+    pub path: Vec<u8>,
+    pub tracked: Range<usize>,
+    pub inherited: Inherited,
+}
+
+/// What the folders above a folder decide about it.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Inherited {
     rules: Arc<Rules>,
     /// The folder is ignored, and is entered only for the tracked files in it.
     is_ignored: bool,
@@ -69,12 +96,39 @@ struct Folder {
     outer_permissions: Option<u32>,
 }
 
-struct Walk<'a> {
-    root: Dir,
-    index: &'a Index,
-    /// By position in the index: report this file even if the index vouches for it.
-    must_report: &'a [bool],
-    watch: Option<&'a FolderWatch>,
+impl Folder {
+    pub fn root(worktree: &Worktree, index: &Index) -> Result<Self> {
+        let inherited = Inherited {
+            rules: Rules::global(worktree)?,
+            is_ignored: false,
+            outer_permissions: None,
+        };
+        Ok(Self {
+            path: Vec::new(),
+            tracked: 0..index.len(),
+            inherited,
+        })
+    }
+}
+
+/// Takes the results of a walk folder by folder, and decides where it goes on.
+pub(crate) trait Visitor: Sync {
+    /// Calls `list` for what is in `folder`, and for its subfolders. Returns those that are to be
+    /// visited.
+    fn visit(
+        &self,
+        folder: &Folder,
+        list: &dyn Fn() -> Result<(Walked, Vec<Folder>)>,
+    ) -> Result<Vec<Folder>>;
+}
+
+pub(crate) struct Walk<'a> {
+    pub root: Dir,
+    pub index: &'a Index,
+    /// The sorted positions in the index of the files to report even if it vouches for them.
+    must_report: &'a [usize],
+    pub watch: Option<&'a FolderWatch>,
+    pub visitor: Option<&'a dyn Visitor>,
     ignores_case: bool,
     linked_worktrees: LinkedWorktrees<'a>,
     queue: Mutex<Queue>,
@@ -86,72 +140,75 @@ struct Queue {
     busy: usize,
 }
 
-/// Walks the worktree, and returns the findings sorted by path. The calling thread runs `meanwhile`
-/// before it joins the walk.
-pub(crate) fn walk<T>(
-    worktree: &Worktree,
-    index: &Index,
-    must_report: &[bool],
-    watch: Option<&FolderWatch>,
-    meanwhile: impl FnOnce() -> Result<T>,
-) -> Result<(Walked, T)> {
-    let root = Folder {
-        path: Vec::new(),
-        tracked: 0..index.len(),
-        rules: Rules::global(worktree)?,
-        is_ignored: false,
-        outer_permissions: None,
-    };
-    let walk = Walk {
-        root: disk::open_root(worktree)?,
-        index,
-        must_report,
-        watch,
-        ignores_case: worktree.ignores_case(),
-        linked_worktrees: LinkedWorktrees::of(worktree),
-        queue: Mutex::new(Queue {
-            waiting: vec![root],
-            busy: 0,
-        }),
-        queue_changed: Condvar::new(),
-    };
-    let wanted = (index.len() / FILES_PER_THREAD).min(MAX_THREADS);
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = if wanted > 1 { wanted.min(cores()) } else { 1 };
+impl<'a> Walk<'a> {
+    pub fn new(worktree: &'a Worktree, index: &'a Index, must_report: &'a [usize]) -> Result<Self> {
+        Ok(Self {
+            root: disk::open_root(worktree)?,
+            index,
+            must_report,
+            watch: None,
+            visitor: None,
+            ignores_case: worktree.ignores_case(),
+            linked_worktrees: LinkedWorktrees::of(worktree),
+            queue: Mutex::new(Queue {
+                waiting: Vec::new(),
+                busy: 0,
+            }),
+            queue_changed: Condvar::new(),
+        })
+    }
 
-    std::thread::scope(|scope| {
-        // If a thread cannot be started, the others do its share.
-        let spawn = |_| {
-            std::thread::Builder::new()
-                .spawn_scoped(scope, || walk.work())
-                .ok()
-        };
-        let workers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let done = meanwhile();
-        let mut all = walk.work();
-        for worker in workers {
-            let part = worker
-                .join()
-                .unwrap_or_else(|p| std::panic::resume_unwind(p));
-            all = all.and_then(|mut all| {
-                let part = part?;
-                all.findings.extend(part.findings);
-                all.folders.extend(part.folders);
-                all.attributes.extend(part.attributes);
-                all.ignored.extend(part.ignored);
-                all.permissions.extend(part.permissions);
-                all.stamps.extend(part.stamps);
-                Ok(all)
-            });
-        }
-        let mut all = all?;
-        // The stable sort merges the parts that each thread has sorted.
-        all.findings.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok((all, done?))
-    })
-}
+    /// Walks from `start` on this thread alone.
+    pub fn run_alone(&self, start: Folder) -> Result<Walked> {
+        self.queue
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .waiting
+            .push(start);
+        self.work()
+    }
 
-impl Walk<'_> {
+    /// Walks from `start`, and returns the findings sorted by path. The calling thread runs
+    /// `meanwhile` before it joins the walk.
+    pub fn run<T>(
+        &self,
+        start: Folder,
+        meanwhile: impl FnOnce() -> Result<T>,
+    ) -> Result<(Walked, T)> {
+        let wanted = (start.tracked.len() / FILES_PER_THREAD).min(MAX_THREADS);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = if wanted > 1 { wanted.min(cores()) } else { 1 };
+        self.queue
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .waiting
+            .push(start);
+        std::thread::scope(|scope| {
+            // If a thread cannot be started, the others do its share.
+            let spawn = |_| {
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, || self.work())
+                    .ok()
+            };
+            let workers: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let done = meanwhile();
+            let mut all = self.work();
+            for worker in workers {
+                let part = worker
+                    .join()
+                    .unwrap_or_else(|p| std::panic::resume_unwind(p));
+                all = all.and_then(|mut all| {
+                    all.add(part?);
+                    Ok(all)
+                });
+            }
+            let mut all = all?;
+            // The stable sort merges the parts that each thread has sorted.
+            all.findings.sort_by(|a, b| a.path.cmp(&b.path));
+            Ok((all, done?))
+        })
+    }
+
     fn work(&self) -> Result<Walked> {
         let mut walked = Walked::default();
         let mut failure = None;
@@ -181,22 +238,37 @@ impl Walk<'_> {
         }
     }
 
-    /// Lists one folder, and returns the folders inside it.
+    /// Visits one folder, and returns the folders to go on with.
     fn visit(&self, folder: Folder, walked: &mut Walked) -> Result<Vec<Folder>> {
+        if let Some(visitor) = self.visitor {
+            return visitor.visit(&folder, &|| {
+                let mut own = Walked::default();
+                let subfolders = self.list(&folder, &mut own)?;
+                Ok((own, subfolders))
+            });
+        }
+        let subfolders = self.list(&folder, walked)?;
+        walked.folders.push(folder.path);
+        Ok(subfolders)
+    }
+
+    fn must_report(&self, position: usize) -> bool {
+        self.must_report.binary_search(&position).is_ok()
+    }
+
+    /// Lists one folder, and returns the folders inside it.
+    fn list(&self, folder: &Folder, walked: &mut Walked) -> Result<Vec<Folder>> {
         let name = folder.path.strip_suffix(b"/").unwrap_or(b".");
         if let Some(watch) = self.watch {
             watch.add(&folder.path);
         }
         let mut visit = FolderVisit {
             walk: self,
-            folder: &folder,
+            folder,
             findings: Vec::new(),
             subfolders: Vec::new(),
-            attributes: None,
             folder_permissions: 0,
-            ignored: &mut walked.ignored,
-            permissions: &mut walked.permissions,
-            stamps: &mut walked.stamps,
+            walked,
         };
         match self.root.open_dir(name).and_then(|dir| visit.list(&dir)) {
             Ok(()) => {}
@@ -216,11 +288,8 @@ impl Walk<'_> {
             }
             Err(error) => return Err(Error::reading(os_path(name))(error)),
         }
-        walked.findings.append(&mut visit.findings);
-        walked.attributes.extend(visit.attributes);
-        let subfolders = visit.subfolders;
-        walked.folders.push(folder.path);
-        Ok(subfolders)
+        visit.walked.findings.append(&mut visit.findings);
+        Ok(visit.subfolders)
     }
 }
 
@@ -229,11 +298,8 @@ struct FolderVisit<'a> {
     folder: &'a Folder,
     findings: Vec<Finding>,
     subfolders: Vec<Folder>,
-    attributes: Option<Digest>,
     folder_permissions: u32,
-    ignored: &'a mut Vec<(Vec<u8>, u64)>,
-    permissions: &'a mut Vec<(Vec<u8>, u32)>,
-    stamps: &'a mut Vec<(Vec<u8>, FileStamp)>,
+    walked: &'a mut Walked,
 }
 
 impl FolderVisit<'_> {
@@ -248,8 +314,9 @@ impl FolderVisit<'_> {
         let own_stamp = dir.own_stamp()?;
         self.keep_stamp(b"", own_stamp);
         self.folder_permissions = own_stamp.mode & 0o777;
-        if folder.outer_permissions != Some(self.folder_permissions) {
-            self.permissions
+        if folder.inherited.outer_permissions != Some(self.folder_permissions) {
+            self.walked
+                .permissions
                 .push((folder.path.clone(), self.folder_permissions));
         }
 
@@ -259,7 +326,9 @@ impl FolderVisit<'_> {
                 b".git" => return has_git = true,
                 name if name == ATTRIBUTES_FILE.as_bytes() => {
                     let rules = read_rules(dir, ATTRIBUTES_FILE);
-                    self.attributes = Some(Digest::of(&[&folder.path[..], b"\0", &rules].concat()));
+                    self.walked
+                        .attributes
+                        .insert(Digest::of(&[&folder.path[..], b"\0", &rules].concat()));
                 }
                 name => has_rules |= name == IGNORE_FILE.as_bytes(),
             }
@@ -274,20 +343,24 @@ impl FolderVisit<'_> {
         })?;
 
         let is_root = folder.path.is_empty();
+        self.walked.has_inner_git |= has_git && !is_root;
         if has_git && !is_root && folder.tracked.is_empty() && holds_repository(dir) {
             if self.walk.linked_worktrees.includes(os_path(&folder.path)) {
-                self.ignored.push((folder.path.clone(), own_stamp.inode));
+                self.walked
+                    .ignored
+                    .push((folder.path.clone(), own_stamp.inode));
             } else {
-                self.report_folder(State::Repository(Some(Arc::clone(&folder.rules))));
+                self.report_folder(State::Repository(Some(Arc::clone(&folder.inherited.rules))));
             }
             return Ok(());
         }
-        let rules = if has_rules && !folder.is_ignored && !others.is_empty() {
+        let rules = if has_rules && !folder.inherited.is_ignored && !others.is_empty() {
             folder
+                .inherited
                 .rules
                 .with_file(&folder.path, &read_rules(dir, IGNORE_FILE))
         } else {
-            Arc::clone(&folder.rules)
+            Arc::clone(&folder.inherited.rules)
         };
         for (name, mut file_type, inode) in others {
             let is_untracked = is_file(file_type);
@@ -299,7 +372,7 @@ impl FolderVisit<'_> {
             let is_folder = file_type == FileType::Folder;
             let path = [&folder.path[..], &name].concat();
             let is_ignored = || {
-                folder.is_ignored
+                folder.inherited.is_ignored
                     || version_control::is_metadata(&path)
                     || rules.ignores(&path, PathKind::folder_if(is_folder))
             };
@@ -318,15 +391,17 @@ impl FolderVisit<'_> {
             } else if tracked.is_none() && (path == LOOSE_STORE.as_bytes() || is_ignored()) {
                 let mut key = path;
                 key.extend(is_folder.then_some(b'/'));
-                self.ignored.push((key, inode));
+                self.walked.ignored.push((key, inode));
             } else if is_folder {
                 let name = found.map_or(&name[..], |found| children[found].name);
                 self.subfolders.push(Folder {
                     path: [&folder.path, name, b"/"].concat(),
                     tracked: tracked.unwrap_or_default(),
-                    rules: Arc::clone(&rules),
-                    is_ignored: is_ignored(),
-                    outer_permissions: Some(self.folder_permissions),
+                    inherited: Inherited {
+                        rules: Arc::clone(&rules),
+                        is_ignored: is_ignored(),
+                        outer_permissions: Some(self.folder_permissions),
+                    },
                 });
                 found.inspect(|&found| is_present[found] = true);
             } else if self.visit_file(dir, &name, tracked.map(|entries| entries.start)) {
@@ -373,8 +448,8 @@ impl FolderVisit<'_> {
 
     /// Stats one file, and reports it unless the index vouches for it. Returns false if it is gone.
     fn visit_file(&mut self, dir: &Dir, name: &[u8], tracked: Option<usize>) -> bool {
-        let stamp = match dir.stamp(name) {
-            Ok(stamp) => stamp,
+        let (stamp, links) = match dir.stamp_and_links(name) {
+            Ok(found) => found,
             Err(error) if error.kind() == ErrorKind::NotFound => return false,
             Err(_) => {
                 self.report(name, tracked, State::Skipped(SkipReason::Unreadable));
@@ -382,15 +457,20 @@ impl FolderVisit<'_> {
             }
         };
         self.keep_stamp(name, stamp);
+        if links > 1 && self.walk.visitor.is_some() {
+            self.walked
+                .linked
+                .push(([&self.folder.path, name].concat(), stamp));
+        }
         let permissions = stamp.mode & 0o777;
         if permissions != usual_permissions(self.folder_permissions, stamp.is_executable())
             && stamp.file_type() == FileType::File
         {
             let path = [&self.folder.path, name].concat();
-            self.permissions.push((path, permissions));
+            self.walked.permissions.push((path, permissions));
         }
         let is_known = |position: usize| {
-            !self.walk.must_report[position] && self.walk.index.vouches_for(position, &stamp)
+            !self.walk.must_report(position) && self.walk.index.vouches_for(position, &stamp)
         };
         match stamp.file_type() {
             FileType::File | FileType::Link if tracked.is_some_and(is_known) => {}
@@ -407,7 +487,7 @@ impl FolderVisit<'_> {
         if self.walk.watch.is_some() {
             let mut path = [&self.folder.path, name].concat();
             path.pop_if(|last| *last == b'/');
-            self.stamps.push((path, stamp));
+            self.walked.stamps.push((path, stamp));
         }
     }
 
@@ -426,7 +506,7 @@ impl FolderVisit<'_> {
     fn report_missing(&mut self, entries: Range<usize>) {
         let index = self.walk.index;
         for position in entries {
-            if !index.is_sparse(position) || self.walk.must_report[position] {
+            if !index.is_sparse(position) || self.walk.must_report(position) {
                 self.report(b"", Some(position), State::Missing);
             }
         }

@@ -1,14 +1,18 @@
-//! Handles an agent's hook: reads one payload, prints one answer, and never stops the agent.
+//! Handles an agent's hook: reads one payload, gives one answer, and never stops the agent.
+//!
+//! Internal to Belay: this interface can change in any release.
 
 mod delivery;
 mod guard;
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use belay_agents::event::{ConversationId, EventKind, Reply};
-use belay_agents::hooks::{DEADLINE, Payload, Report};
+use belay_agents::hooks::{DEADLINE, Hooks, Payload, Report};
+use belay_history::repo::Repo;
 use belay_history::spare_copy;
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::Slug;
@@ -19,7 +23,6 @@ use belay_store::time_waiting_for_locks;
 use serde_json::{Value, json};
 
 use self::delivery::Delivery;
-use crate::advice::Advice;
 
 const PAYLOAD_LIMIT: u64 = 128 << 20;
 const REPOSITORY_LOST: &str = "recording has stopped here: .git was deleted, and there is no spare copy of it. `belay init` starts again.";
@@ -34,6 +37,24 @@ pub struct Hook {
     /// The value of `-C`, which is tried before the payload's folders.
     pub dir: Option<PathBuf>,
     pub run: Option<Slug>,
+}
+
+/// What the binary does for a hook.
+#[derive(Clone, Copy)]
+pub struct Services {
+    /// Starts whatever upkeep is due.
+    pub upkeep: fn(&Repo),
+    /// Gives an error's cause and the next step.
+    pub describe: fn(&belay_runs::Error) -> String,
+}
+
+/// The outcome of [`Hook::answer_quickly`].
+pub enum QuickAnswer {
+    Given(Value),
+    /// Nothing was recorded. This payload is for [`Hook::answer`].
+    NeedsBelay {
+        payload: Vec<u8>,
+    },
 }
 
 /// Whether a recorded repository's `.git` was deleted, and cannot be recovered. It is checked only
@@ -54,6 +75,15 @@ struct Progress {
 }
 
 impl Progress {
+    /// The format of the agent that sent `payload` to a hook of `hook_of`.
+    fn format_of(&self, payload: &Payload<'_>, hook_of: Agent) -> &'static dyn Hooks {
+        belay_agents::definition(
+            *self
+                .sender
+                .get_or_init(|| belay_agents::sender_of(payload, hook_of)),
+        )
+    }
+
     /// Explains why the hook missed its deadline.
     fn explain_delay(&self) -> &'static str {
         if self.sender.get().is_none() {
@@ -86,29 +116,70 @@ impl Hook {
         })
     }
 
-    /// Handles the payload on standard input and prints the answer, even after a failure.
-    pub fn run(self) {
+    /// Handles the payload on standard input, and gives the answer, even after a failure.
+    pub fn answer(self, services: Services) -> Value {
+        self.guarded(move |hook, progress| hook.handle(progress, services))
+            .unwrap_or_else(|warning| warning)
+    }
+
+    /// Like [`Self::answer`], where that needs neither git nor the store in this process.
+    pub fn answer_quickly(self) -> QuickAnswer {
+        let answer = self.guarded(|hook, progress| {
+            let payload = read_payload()?;
+            let answer = hook.handle_quickly(&payload, progress);
+            Ok(answer.map_or(QuickAnswer::NeedsBelay { payload }, QuickAnswer::Given))
+        });
+        answer.unwrap_or_else(QuickAnswer::Given)
+    }
+
+    /// Runs `work` within the deadline. The error is the answer that warns of its failure.
+    fn guarded<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&Self, &Progress) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, Value> {
         let progress = Arc::new(Progress::default());
         let hook = self.clone();
         let shared = Arc::clone(&progress);
-        let answer = guard::run_with_deadline(
+        guard::run_with_deadline(
             DEADLINE,
-            move || hook.handle(&shared),
+            move || work(&hook, &shared),
             || progress.explain_delay(),
-        );
-        let answer = answer.unwrap_or_else(|failure| self.fail(&progress, &failure));
-        // An agent that has stopped listening needs no answer.
-        let _ = writeln!(io::stdout(), "{answer}");
+        )
+        .map_err(|failure| self.fail(&progress, &failure))
     }
 
-    fn handle(&self, progress: &Progress) -> Result<Value, String> {
+    fn handle_quickly(&self, bytes: &[u8], progress: &Progress) -> Option<Value> {
+        let payload = Payload::parse(str::from_utf8(bytes).ok()?).ok()?;
+        let format = progress.format_of(&payload, self.agent);
+        let Some(report) = format.read(&payload).ok()? else {
+            return Some(format.answer(&payload, Reply::Nothing));
+        };
+        let conversation = ConversationId::new(&report.conversation);
+        let turn = SharedTurn::load(format.profile().agent, &conversation);
+        if !report.kind.is_about_tools()
+            || losses::lost_projects(&report.dirs, &turn).next().is_some()
+        {
+            return None;
+        }
+        let worktree = progress
+            .worktree
+            .get_or_init(|| self.find_worktree(&report.dirs));
+        let mut notices = Vec::new();
+        let delivery = Delivery::new(self, format, &payload, turn, &mut notices);
+        let reply = delivery.deliver_to_watcher(report, conversation, worktree.as_ref())?;
+        Some(with_notices(
+            format,
+            format.answer(&payload, reply),
+            &notices,
+        ))
+    }
+
+    fn handle(&self, progress: &Progress, services: Services) -> Result<Value, String> {
+        let began = Instant::now();
         let bytes = read_payload()?;
         let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
         let payload = Payload::parse(&text)?;
-        let sender = progress
-            .sender
-            .get_or_init(|| belay_agents::sender_of(&payload, self.agent));
-        let format = belay_agents::definition(*sender);
+        let format = progress.format_of(&payload, self.agent);
         let report = format.read(&payload).map_err(|missing| {
             progress
                 .worktree
@@ -129,30 +200,23 @@ impl Hook {
             notices.push(REPOSITORY_LOST.to_owned());
         }
         let delivery = Delivery {
-            hook: self,
-            format,
-            payload: &payload,
-            turn,
+            began,
             usage: report.usage.clone(),
-            is_new_prompt: false,
-            notices: &mut notices,
+            upkeep: services.upkeep,
+            ..Delivery::new(self, format, &payload, turn, &mut notices)
         };
         let reply = delivery.deliver(report, conversation, worktree.clone());
         let reply = reply.map_err(|error| {
-            [error.in_full(), notices.join(" ")]
+            [(services.describe)(&error), notices.join(" ")]
                 .join(" ")
                 .trim_end()
                 .to_owned()
         })?;
-        let mut answer = format.answer(&payload, reply);
-        if !notices.is_empty()
-            && let Value::Object(warning) =
-                format.warn(&format!("Belay: {}", notices.join("\nBelay: ")))
-            && let Some(answer) = answer.as_object_mut()
-        {
-            answer.extend(warning);
-        }
-        Ok(answer)
+        Ok(with_notices(
+            format,
+            format.answer(&payload, reply),
+            &notices,
+        ))
     }
 
     /// The first enabled worktree among `dirs`. If none of `dirs` exists, the current folder is
@@ -205,6 +269,18 @@ impl Hook {
             None => json!({}),
         }
     }
+}
+
+/// `answer`, with what the person must be told.
+fn with_notices(format: &dyn Hooks, mut answer: Value, notices: &[String]) -> Value {
+    if !notices.is_empty()
+        && let Value::Object(warning) =
+            format.warn(&format!("Belay: {}", notices.join("\nBelay: ")))
+        && let Some(answer) = answer.as_object_mut()
+    {
+        answer.extend(warning);
+    }
+    answer
 }
 
 fn read_payload() -> Result<Vec<u8>, String> {

@@ -2,15 +2,20 @@
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use belay_agents::event::{ConversationId, Event, EventKind, PendingToolOutcome, Reply};
 use belay_agents::hooks::{Hooks, Payload, Report, ShellCall};
-use belay_agents::process::Process;
+use belay_agents::process::{Process, Ticks};
 use belay_agents::usage::UsageSource;
-use belay_evidence::check;
+use belay_history::repo::Repo;
+use belay_records::Slug;
+use belay_runs::executable;
+use belay_runs::watcher;
+
 use belay_history::command::RECORDING_VARIABLE;
 use belay_history::open;
-use belay_history::restore::unfinished;
+
 use belay_history::usage::meter::Meter;
 use belay_history::worktree_hooks::{self, WorktreeHooks};
 use belay_runs::Result;
@@ -18,23 +23,63 @@ use belay_runs::hook::other_repositories::{self, SharedTurn};
 use belay_runs::hook::{self, messages};
 
 use super::Hook;
-use crate::commands::gc;
-use crate::executable;
 
 /// The delivery of one event.
 pub struct Delivery<'a> {
     pub hook: &'a Hook,
     pub format: &'a dyn Hooks,
     pub payload: &'a Payload<'a>,
+    /// When the hook began.
+    pub began: Instant,
     pub turn: SharedTurn,
     pub usage: Option<UsageSource>,
     /// True if the event is a prompt of the person's.
     pub is_new_prompt: bool,
+    /// Starts whatever upkeep is due.
+    pub upkeep: fn(&Repo),
     /// What the person must be told.
     pub notices: &'a mut Vec<String>,
 }
 
-impl Delivery<'_> {
+impl<'a> Delivery<'a> {
+    pub fn new(
+        hook: &'a Hook,
+        format: &'a dyn Hooks,
+        payload: &'a Payload<'a>,
+        turn: SharedTurn,
+        notices: &'a mut Vec<String>,
+    ) -> Self {
+        Self {
+            hook,
+            format,
+            payload,
+            began: Instant::now(),
+            turn,
+            usage: None,
+            is_new_prompt: false,
+            upkeep: |_| {},
+            notices,
+        }
+    }
+
+    /// Has a watcher record an event about tools, if it concerns `own` alone. `None` if that was not done.
+    pub fn deliver_to_watcher(
+        mut self,
+        report: Report,
+        conversation: ConversationId,
+        own: Option<&WorktreeHooks>,
+    ) -> Option<Reply> {
+        if !self.others(&report.kind, own).is_empty() {
+            return None;
+        }
+        let Some(own) = own else {
+            return Some(Reply::Nothing);
+        };
+        let mut event = self.event(report.kind, conversation);
+        self.adapt_to(own, &mut event, &report.dirs);
+        self.ask_watcher(own, &event)
+    }
+
     /// Records the event in `own`, the worktree that it is mainly about, and in any other that the
     /// turn has reached. A failure in another is noted there, and is no error here.
     pub fn deliver(
@@ -68,17 +113,7 @@ impl Delivery<'_> {
                 }
             }
             if let Some(own) = &own {
-                let is_there = |dir: &PathBuf| {
-                    dir.starts_with(own.root())
-                        || self
-                            .hook
-                            .recorded_around(dir)
-                            .is_some_and(|there| there.shares_store_with(own))
-                };
-                if !report.dirs.last().is_none_or(is_there) {
-                    event.belay = at_root(&event.belay, own.root());
-                }
-                self.allow_wrapping(&mut event, own);
+                self.adapt_to(own, &mut event, &report.dirs);
                 reply = self.record(own, &event, prompt.as_deref());
             }
         }
@@ -108,6 +143,7 @@ impl Delivery<'_> {
             kind,
             route: format!("{} {}", self.hook.agent, self.hook.is_shared),
             process: Process::of_agent(),
+            hook_started: Ticks::of_this_process(),
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
             edits_only: std::env::var_os(messages::EDITS_ONLY_VARIABLE).is_some(),
             is_from_elsewhere: false,
@@ -164,6 +200,39 @@ impl Delivery<'_> {
         others
     }
 
+    /// Completes `event` for the worktree that it is mainly about. `dirs` are where the agent works.
+    fn adapt_to(&self, own: &WorktreeHooks, event: &mut Event, dirs: &[PathBuf]) {
+        let is_there = |dir: &PathBuf| {
+            dir.starts_with(own.root())
+                || self
+                    .hook
+                    .recorded_around(dir)
+                    .is_some_and(|there| there.shares_store_with(own))
+        };
+        if !dirs.last().is_none_or(is_there) {
+            event.belay = at_root(&event.belay, own.root());
+        }
+        self.allow_wrapping(event, own);
+    }
+
+    /// Whether the turn has recorded in `worktree` before.
+    fn has_reached(&self, worktree: &WorktreeHooks) -> bool {
+        self.turn.roots.iter().any(|root| root == worktree.root())
+    }
+
+    /// The run that `--run` names, if it applies to `event`.
+    fn named_run(&self, event: &Event) -> Option<Slug> {
+        self.hook.run.clone().filter(|_| !event.is_from_elsewhere)
+    }
+
+    /// The reply of the worktree's watcher, if that has recorded `event`.
+    fn ask_watcher(&mut self, worktree: &WorktreeHooks, event: &Event) -> Option<Reply> {
+        if !self.has_reached(worktree) || self.named_run(event).is_some() {
+            return None;
+        }
+        watcher::client::record(worktree.root(), event, self.notices)
+    }
+
     /// Lets the event's shell command be rewritten to run a check, where its agent allows that.
     fn allow_wrapping(&self, event: &mut Event, worktree: &WorktreeHooks) {
         if let EventKind::BeforeTool(tool) = &mut event.kind
@@ -207,31 +276,24 @@ impl Delivery<'_> {
         event: &Event,
         new_prompt: Option<&str>,
     ) -> Result<Reply> {
+        let is_reached = self.has_reached(worktree);
+        if let Some(reply) = self.ask_watcher(worktree, event) {
+            return Ok(reply);
+        }
+        watcher::client::make_way(worktree.root());
         belay_runs::recover::require_finished(worktree.store_dir())?;
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(worktree.root());
-        let run = self.hook.run.clone().filter(|_| !event.is_from_elsewhere);
         // Skip the destructors: the process is about to end, which frees everything faster.
-        let repo = ManuallyDrop::new(open::for_hook(worktree, run)?);
+        let repo = ManuallyDrop::new(open::for_hook(worktree, self.named_run(event))?);
         if self.hook.is_shared && !worktree.is_enabled() {
             worktree_hooks::enable_hooks(&repo)?;
         }
-        worktree.note_hook_ran(event.agent);
-        // A failure here is noted for `belay status`, and the event is still recorded.
-        match unfinished::finish_in(&repo) {
-            Ok(finished) => self
-                .notices
-                .extend(finished.map(|finished| finished.to_string())),
-            Err(error) => worktree.note_failure(event.agent, &error.to_string()),
-        }
-        let mut notices = Vec::new();
         if let Some(text) = new_prompt {
             self.turn.begin(text, worktree.root(), Some(&repo));
             self.begin_metering(&event.conversation);
             self.turn.add(worktree.root());
-        } else if event.tool().is_some()
-            && !self.turn.roots.iter().any(|root| root == worktree.root())
-        {
+        } else if event.tool().is_some() && !is_reached {
             let has_had_prompt = |root: &PathBuf| {
                 WorktreeHooks::around(root).is_some_and(|other| other.shares_store_with(worktree))
             };
@@ -245,22 +307,20 @@ impl Delivery<'_> {
                     text,
                     takes_context: false,
                 };
-                hook::handle(
+                hook::record(
                     &repo,
+                    worktree,
                     &Event {
                         kind,
                         ..event.clone()
                     },
-                    &mut notices,
+                    self.began,
+                    self.notices,
                 )?;
             }
             self.turn.add(worktree.root());
         }
-        if let Err(error) = check::note_for_checks(&repo, &event.kind) {
-            worktree.note_failure(event.agent, &error.to_string());
-        }
-        let reply = hook::handle(&repo, event, &mut notices);
-        self.notices.extend(notices.iter().map(ToString::to_string));
+        let reply = hook::record(&repo, worktree, event, self.began, self.notices);
         let is_turn_boundary = new_prompt.is_some()
             || ends_turn(&event.kind) && !(event.is_from_elsewhere && self.is_new_prompt);
         if is_turn_boundary && let Some(meter) = Meter::open(event.agent, &event.conversation) {
@@ -271,7 +331,10 @@ impl Delivery<'_> {
             event.kind,
             EventKind::Start | EventKind::AfterTool { .. } | EventKind::Stop { .. }
         ) {
-            gc::start_if_due(&repo);
+            (self.upkeep)(&repo);
+        }
+        if self.hook.run.is_none() && !matches!(event.kind, EventKind::End(_)) {
+            watcher::client::notify_or_start(&repo);
         }
         reply
     }

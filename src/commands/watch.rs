@@ -1,0 +1,35 @@
+//! `belay watch`: the background process that hooks start. The work is in [`belay_runs::watcher`].
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use belay_runs::watcher::server::{self, WatchOptions};
+
+use super::gc;
+use crate::failure::Outcome;
+
+/// Be a worktree's watcher; hooks start this
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The worktree's root
+    root: PathBuf,
+    /// End this many seconds after the last hook
+    #[arg(long, default_value_t = 600)]
+    linger: u64,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        belay_platform::close_inherited_files();
+        let linger = Duration::from_secs(self.linger);
+        server::watch(
+            &self.root,
+            WatchOptions {
+                linger,
+                upkeep: &gc::start_if_due,
+            },
+        )?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -285,12 +285,22 @@ fn watcher(repo: &Repo) -> Vec<Finding> {
             .iter()
             .flat_map(|status| &status.failing_checks)
             .find(|(check, _)| check == name);
-        findings.extend(match problem {
-            _ if !is_enabled => Some(warning(format!("{name} has `auto`, but the watcher is off"), "Turn it on, or remove `auto`.")),
-            _ if !consent::is_allowed(repo, check) => Some(warning(format!("{name} does not run by itself yet"), &format!("Run `belay check {name}` once yourself."))),
-            Some((_, why)) => Some(warning(format!("{name} gives no result by itself: {why}"), "If it needs build output or a submodule, give it a `setup`. Otherwise remove `auto`.")),
-            None => None,
-        });
+        let (message, hint) = match problem {
+            _ if !is_enabled => (
+                format!("{name} has `auto`, but the watcher is off"),
+                "Turn it on, or remove `auto`.".to_owned(),
+            ),
+            _ if !consent::is_allowed(repo, check) => (
+                format!("{name} does not run by itself yet"),
+                format!("Run `belay check {name}` once yourself."),
+            ),
+            Some((_, why)) => (
+                format!("{name} gives no result by itself: {why}"),
+                "Give it a `setup` that builds what it needs, or remove `auto`.".to_owned(),
+            ),
+            None => continue,
+        };
+        findings.push(warning(message, &hint));
     }
     findings
 }

@@ -26,6 +26,9 @@ use crate::ui::checks::{
 };
 use crate::ui::{Cell, Paint, Table, Tone};
 
+const RUNS_BY_ITSELF: &str = "runs by itself after an agent's edits. That runs the agent's code as you, \
+    outside its sandbox. Remove `auto` from belay.toml to stop it";
+
 /// Run the checks in belay.toml, and bind each result to the content
 ///
 /// It exits with 1 unless each one passes and that result is fresh. With --json, the checks'
@@ -119,8 +122,7 @@ impl Args {
         let is_by_person = self.stand_in.is_none()
             && app.capture.is_none()
             && spool.is_none()
-            && !Listener::is_cancelled(&live)
-            && approved_rules::require_a_person(&repo).is_ok();
+            && !Listener::is_cancelled(&live);
         let mut allowed = Vec::new();
         for check in repo.config.declared().into_iter().filter(|_| is_by_person) {
             let has_run = checked
@@ -142,8 +144,10 @@ impl Args {
             }
             let mut table = Table::default();
             add_unapproved(&mut table, paint, approved_rules::unapproved_changes(&repo));
- for check in &allowed { let text = format!("from now on, {} runs by itself after an agent's edits. That runs the agent's code as you, outside its sandbox. Remove `auto` from belay.toml to stop it", check.title());
- table.row([paint.tone(Tone::Warn, "auto"), paint.prose(text)]); }
+            for check in &allowed {
+                let text = format!("from now on, {} {RUNS_BY_ITSELF}", check.title());
+                table.row([paint.tone(Tone::Warn, "auto"), paint.prose(text)]);
+            }
             table.write(out, 0)
         })?;
         if self.stand_in.is_none() {

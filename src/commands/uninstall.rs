@@ -69,6 +69,8 @@ impl Args {
             (Some(worktree), true) => watcher::client::stop(&worktree.all_roots()),
             (None, true) => {}
         }
+        // A watcher that was killed has left its scratch checkout.
+        belay_platform::clear_abandoned(&std::env::temp_dir());
         if let Some(worktree) = &worktree {
             self.agent
                 .iter()

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use belay_agents::process::Process;
 use belay_runs::watcher::server::{self, WatchOptions};
 
 use super::gc;
@@ -17,6 +18,9 @@ pub struct Args {
     /// End this many seconds after the last hook
     #[arg(long, default_value_t = 600)]
     linger: u64,
+    /// The process of the agent that it is started for, as JSON
+    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Process>(text))]
+    agent: Option<Process>,
 }
 
 impl Args {
@@ -27,6 +31,7 @@ impl Args {
             &self.root,
             WatchOptions {
                 linger,
+                agent: self.agent,
                 upkeep: &gc::start_if_due,
             },
         )?;

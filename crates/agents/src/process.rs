@@ -88,18 +88,18 @@ impl Process {
             || namespace().as_ref() == Some(&self.namespace) && !stat(self.id).is_some_and(is_there)
     }
 
-    /// Whether the process has a running child, other than a hook, that began at `since` or later.
-    /// `None` where that cannot be known.
-    pub fn runs_command_since(&self, agent: Agent, since: Ticks) -> Option<bool> {
+    /// The command lines of the running children, other than hooks, that began at `since` or later. `None`
+    /// where that cannot be known.
+    pub fn commands_since(&self, agent: Agent, since: Ticks) -> Option<Vec<String>> {
         if namespace()? != self.namespace {
             return None;
         }
         let hook = format!(" hook {agent}");
-        Some(children(self.id)?.iter().any(|child| {
-            child.started >= since.0
-                && !child.has_ended
-                && !arguments(child.id).join(" ").contains(&hook)
-        }))
+        let children = children(self.id)?
+            .into_iter()
+            .filter(|child| child.started >= since.0 && !child.has_ended);
+        let lines = children.map(|child| arguments(child.id).join(" "));
+        Some(lines.filter(|line| !line.contains(&hook)).collect())
     }
 
     /// Whether the process is an ancestor of the current one.

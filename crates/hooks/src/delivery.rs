@@ -334,7 +334,7 @@ impl<'a> Delivery<'a> {
             (self.upkeep)(&repo);
         }
         if self.hook.run.is_none() && !matches!(event.kind, EventKind::End(_)) {
-            watcher::client::notify_or_start(&repo);
+            watcher::client::notify_or_start(&repo, event);
         }
         reply
     }

@@ -20,7 +20,7 @@ mod stop_gate;
 use serde_json::Value;
 
 pub use self::chat::Chat;
-pub use self::dialect::{Agent, Answer, Event};
+pub use self::dialect::{Agent, Answer, Call, Event};
 use crate::checks::{declaring, text};
 use crate::support::Sandbox;
 

@@ -188,3 +188,110 @@ fn a_running_check_ends_with_the_watcher() {
     repo.belay("uninstall --yes");
     assert_eq!(repo.sh("find ~ -maxdepth 1 -name 'belay-scratch*'"), "");
 }
+
+/// A repository whose allowed check runs `script`, after `first`.
+fn allowed_with(script: &str, first: &str) -> Sandbox {
+    let repo = with_auto_check();
+    repo.write("test.sh", script);
+    repo.sh(&format!(
+        "{first}; git add -A; git commit -qm other; belay check"
+    ));
+    repo
+}
+
+#[test]
+fn it_sees_what_the_check_would_see_in_the_worktree() {
+    for (script, first, breaking) in [
+        (
+            "! grep -q bad copy.cache",
+            "echo \"prepare = 'cp a copy.cache'\" >> belay.toml",
+            "echo bad > a",
+        ),
+        (
+            "! grep -q bad settings",
+            "echo settings >> .gitignore; echo good > settings",
+            "echo bad > settings; echo 2 > b",
+        ),
+        (
+            "! git ls-files | grep -q bad",
+            "true",
+            "touch bad; git add bad",
+        ),
+    ] {
+        let repo = allowed_with(script, first);
+        let chat = watched_chat(&repo);
+        chat.edit("b", "1");
+        wait_for_state(&repo, "passed");
+        chat.shell(breaking);
+        wait_for_state(&repo, "failed");
+    }
+}
+
+#[test]
+fn an_agents_command_in_the_background_allows_nothing() {
+    let repo = with_auto_check();
+    let chat = repo.chat(Agent::ClaudeCode);
+    let call = chat.shell_call("check");
+    let [before, after] =
+        [Event::Before(&call), Event::After(&call, 0)].map(|event| chat.sending(event));
+    chat.process(&format!("{before}; {after}; belay check > ~/said; true"))
+        .output()
+        .unwrap();
+    assert_has(&repo.read("../said"), "passed");
+    assert_lacks(&repo.read("../said"), "by itself");
+}
+
+#[test]
+fn it_has_the_environment_of_the_agent_that_was_prompted_last() {
+    let repo = allowed_with("test -n \"$SKIP\" || ! grep -q bad a", "true");
+    let earlier = repo.chat(Agent::Codex);
+    earlier
+        .process(&format!(
+            "export SKIP=1; {}; true",
+            earlier.sending(Event::Prompt("Go on"))
+        ))
+        .output()
+        .unwrap();
+    let first = repo.watcher();
+    let chat = repo.chat(Agent::ClaudeCode).asked("Go on");
+    wait_for_end(first);
+    chat.edit("a", "bad");
+    wait_for_state(&repo, "failed");
+}
+
+#[test]
+fn the_agent_hears_of_each_break_of_its_own_that_still_stands() {
+    let repo = allowed();
+    let chat = watched_chat(&repo);
+    chat.edit("a", "good");
+    wait_for_state(&repo, "passed");
+    chat.edit("a", "bad");
+    assert_has(&news(&chat), "test_a");
+    chat.edit("a", "good");
+    repo.sh("sleep 1");
+    chat.edit("a", "bad again");
+    assert_has(&news(&chat), "test_a");
+
+    chat.edit("b", "bad");
+    wait_until("both fail", || repo.belay("status").contains("test_b"));
+    assert_eq!(
+        chat.shell("echo -n good > a; git checkout -q b").context(),
+        None
+    );
+    repo.write("b", "bad, and the person's");
+    wait_until("it has run", || repo.belay("status").contains("test_b"));
+    assert_eq!(chat.shell("sleep 0.5").context(), None);
+}
+
+#[test]
+fn it_gives_way_to_any_other_run_of_the_tests() {
+    let script = "mkdir ~/port || exit 1; trap 'rm -r ~/port' EXIT; trap exit TERM\ncase $PWD in *scratch*) sleep 600 & wait;; esac";
+    for command in ["sh test.sh", "belay check"] {
+        let repo = allowed_with(script, "true");
+        let chat = watched_chat(&repo);
+        chat.edit("a", "1");
+        wait_until("it runs", || repo.exists("../port"));
+        chat.shell(command);
+        assert_eq!(repo.check_state(), "passed");
+    }
+}

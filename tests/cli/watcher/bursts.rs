@@ -1,6 +1,7 @@
 //! The step after a burst of edits.
 
 use super::*;
+use crate::hooks::Call;
 
 /// A line of a script that waits until a step has `file` with `content`.
 fn until_recorded(file: &str, content: &str) -> String {
@@ -21,34 +22,21 @@ fn as_agent(repo: &Sandbox, script: impl Fn(&Chat) -> String) {
 }
 
 #[test]
-fn an_edit_that_is_typed_while_a_command_awaits_approval_is_the_persons_and_outlives_it() {
-    let repo = watched_repo();
-    let chat = repo.chat(Agent::ClaudeCode);
-    let call = chat.shell_call("generate");
-    let [prompt, before, asked, after] = [
-        Event::Prompt("Go on"),
-        Event::Before(&call),
-        Event::Asked(&call),
-        Event::After(&call, 0),
-    ]
-    .map(|it| chat.sending(it));
-    // While it waits, the agent has no child: `read` is built in.
-    let script = format!(
-        "exec > /dev/null; {prompt}; {before}; {asked}; : > ~/asked; read answer; echo generated > a; {after}"
-    );
-    let mut agent = chat
-        .process(&script)
-        .stdin(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
-    wait_until("it has asked", || repo.exists("../asked"));
-    repo.write("a", "mine\n");
-    repo.sh(&until_recorded("a", "mine"));
-    drop(agent.stdin.take());
-    agent.wait().unwrap();
-    assert_eq!(repo.edits(), ["person: a", "claude-code: a"]);
-    repo.belay("undo last --yes");
-    assert_eq!(repo.read("a"), "mine\n");
+fn an_edit_that_is_typed_while_a_tool_awaits_approval_is_the_persons_and_outlives_it() {
+    let command: fn(&Chat) -> Call = |chat| chat.shell_call("generate");
+    let edit: fn(&Chat) -> Call = |chat| chat.edit_call("a");
+    for (call, first) in [
+        (command, "true"),
+        (edit, "true"),
+        (command, "git commit -q --allow-empty -m mine"),
+    ] {
+        let repo = watched_repo();
+        let meanwhile = format!("{first}; echo mine > a; {}", until_recorded("a", "mine"));
+        with_approval(&repo, call, "", &meanwhile, "echo generated > a");
+        assert_eq!(repo.edits(), ["person: a", "claude-code: a"]);
+        repo.belay("undo last --yes");
+        assert_eq!(repo.read("a"), "mine\n");
+    }
 }
 
 #[test]
@@ -63,7 +51,7 @@ fn a_long_command_has_several_steps_and_undo_last_reverses_them_all() {
         ),
     );
     as_agent(&repo, |chat| {
-        let [earlier, call] = [(); 2].map(|()| chat.shell_call("generate"));
+        let [earlier, call] = ["echo kept", "sh command"].map(|command| chat.shell_call(command));
         let around = |call, command| {
             format!(
                 "{}; {command}; {}",
@@ -123,4 +111,67 @@ fn edits_after_a_conversation_that_changed_nothing_open_no_run() {
     watched_chat(&repo).stop();
     repo.sh("echo mine > a; sleep 2");
     assert_eq!(repo.json("list"), serde_json::json!([]));
+}
+
+/// The agent asks whether it may make `call`, waits while the person runs `meanwhile`, and then runs `approved`. `child` can start another
+/// process of the agent's.
+fn with_approval(
+    repo: &Sandbox,
+    call: impl Fn(&Chat) -> Call,
+    child: &str,
+    meanwhile: &str,
+    approved: &str,
+) {
+    let chat = repo.chat(Agent::ClaudeCode);
+    let call = call(&chat);
+    let events = [
+        Event::Prompt("Go on"),
+        Event::Before(&call),
+        Event::Asked(&call),
+        Event::After(&call, 0),
+    ];
+    let [prompt, before, asked, after] = events.map(|it| chat.sending(it));
+    // While it waits, the agent has no child: `read` is built in.
+    let script = format!(
+        "exec > /dev/null; {prompt}; {before}; {asked}; {child} : > ~/asked; read answer; {approved}; {after}"
+    );
+    let mut agent = chat
+        .process(&script)
+        .stdin(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until("it has asked", || repo.exists("../asked"));
+    repo.watcher();
+    repo.sh(meanwhile);
+    drop(agent.stdin.take());
+    agent.wait().unwrap();
+}
+
+#[test]
+fn the_unrelated_child_of_a_waiting_agent_is_not_taken_for_its_command() {
+    let repo = watched_repo();
+    with_approval(
+        &repo,
+        |chat| chat.shell_call("generate"),
+        "sleep 2 &",
+        "echo mine > a; sleep 2",
+        "echo 1 > b",
+    );
+    // Whose it is, the next hook works out from the duration that a real agent reports.
+    assert_eq!(repo.step_count(), 2);
+}
+
+#[test]
+fn the_edit_of_a_quick_command_whose_hook_is_late_is_not_the_persons() {
+    let repo = watched_repo();
+    let busy = "echo 1 > a; read -r _ < ~/pause";
+    repo.sh("mkfifo ~/pause");
+    with_approval(
+        &repo,
+        |chat| chat.shell_call("generate"),
+        "",
+        "(until grep -q 1 a; do sleep 0.05; done; sleep 0.4; echo > ~/pause) > /dev/null 2>&1 &",
+        busy,
+    );
+    assert_eq!(repo.edits(), ["claude-code: a"]);
 }

@@ -88,6 +88,7 @@ pub fn run(
     spool: Option<&Spool>,
 ) -> Result<Vec<CheckResult>> {
     repo.require_config()?;
+    let _priority = auto::priority::make_way(repo);
     let (mut checks, mut reusable) = match selection {
         CheckSelection::AdHoc(argv) => (vec![ad_hoc(repo, argv)?], Vec::new()),
         CheckSelection::Declared { names, if_stale } => {

@@ -14,7 +14,7 @@ use belay_worktree::{Scratch, Snapshot};
 use super::process::{Ending, Listener, execute};
 use super::reports::Reports;
 use super::shell::shell;
-use crate::isolation::{Borrowing, Checkout};
+use crate::isolation::{BorrowedCopies, Borrowing, Checkout};
 use crate::receipt::documents::{Outcome, ResultDocument};
 use crate::runners::OutputReader;
 use crate::runners::command::without_fail_fast;
@@ -27,6 +27,8 @@ pub(crate) struct CheckRunner<'a> {
     definition: &'a CheckDefinition,
     redactor: &'a Redactor,
     listener: &'a mut dyn Listener,
+    /// They last for all of the check's commands, since `prepare` may write to one.
+    borrowed: Vec<BorrowedCopies>,
 }
 
 /// Which of a check's commands it is.
@@ -49,6 +51,7 @@ impl<'a> CheckRunner<'a> {
             definition: &check.definition,
             redactor: redaction::redactor(repo)?,
             listener,
+            borrowed: Vec::new(),
         })
     }
 
@@ -65,6 +68,7 @@ impl<'a> CheckRunner<'a> {
             definition,
             redactor: redaction::redactor(repo)?,
             listener,
+            borrowed: Vec::new(),
         })
     }
 
@@ -140,13 +144,14 @@ impl<'a> CheckRunner<'a> {
             Stage::Setup => self.checkout.for_setup().isolate(&mut command, &dir),
             Stage::Prepare | Stage::Run => self.checkout.isolate(&mut command, &dir),
         };
-        let isolation = match isolation {
+        let mut isolation = match isolation {
             Ok(isolation) => isolation,
             Err(error) => {
                 return ResultDocument::of(Outcome::Refused, None)
                     .with_remark(format!("it cannot be kept to this checkout: {error}"));
             }
         };
+        self.borrowed.push(std::mem::take(&mut isolation.borrowed));
         let root = self.root;
         let refusal = || {
             let reason = (stage == Stage::Run).then(|| isolation.refusal_reason(root))??;

@@ -18,7 +18,7 @@ pub(super) fn redirect(
     borrowed_paths: &[BorrowedPath],
     invocation: &mut Invocation<'_>,
 ) -> io::Result<Option<TempFolder>> {
-    for BorrowedPath { source, target } in borrowed_paths {
+    for BorrowedPath { source, target, .. } in borrowed_paths {
         if source.is_dir() {
             Copy::new(checkouts, source, target).make_whole(&checkout.state)?;
         } else {

@@ -78,6 +78,7 @@ struct Invocation<'a> {
 struct BorrowedPath {
     source: PathBuf,
     target: PathBuf,
+    is_dependencies: bool,
 }
 
 /// What a command needs in order to stay in its checkout. Keep it until the command has ended.
@@ -87,6 +88,20 @@ pub(crate) struct Isolation {
     _copies: Option<belay_platform::TempFolder>,
     /// The references that could be neither hidden nor rewritten.
     remaining: Vec<Reference>,
+    pub borrowed: BorrowedCopies,
+}
+
+/// The copies of borrowed data and settings, or the writes to them. They are deleted on drop, so that the next
+/// execution in a kept checkout borrows them as they are then.
+#[derive(Default)]
+pub(crate) struct BorrowedCopies(Vec<PathBuf>);
+
+impl Drop for BorrowedCopies {
+    fn drop(&mut self) {
+        for path in &self.0 {
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+        }
+    }
 }
 
 impl<'a> Checkout<'a> {
@@ -180,6 +195,17 @@ impl<'a> Checkout<'a> {
                 isolation.remaining = survey.into_certain().collect();
             }
         }
+        for path in borrowed_paths
+            .into_iter()
+            .filter(|path| !path.is_dependencies)
+        {
+            let is_mounted = isolation._view.is_some() && path.source.is_dir();
+            isolation.borrowed.0.push(if is_mounted {
+                self.state_for(CHANGES, &path.source)
+            } else {
+                path.target
+            });
+        }
         let changed = invocation.variables.iter();
         command.envs(changed.filter(|(name, value)| original.get(*name) != Some(value)));
         Ok(isolation)
@@ -238,7 +264,8 @@ impl<'a> Checkout<'a> {
         };
         let mut borrowed_paths = Vec::new();
         for path in &source_checkout.listing().ignored {
-            let is_wanted = match source_checkout.role_of(path) {
+            let role = source_checkout.role_of(path);
+            let is_wanted = match role {
                 Role::Dependencies(_) => true,
                 Role::Local(_) => self.borrowing == Borrowing::AllIgnored,
                 Role::Content | Role::Built => false,
@@ -251,7 +278,11 @@ impl<'a> Checkout<'a> {
                 && self.would_ignore(path, &source)?
                 && let Ok(source) = source.canonicalize()
             {
-                borrowed_paths.push(BorrowedPath { source, target });
+                borrowed_paths.push(BorrowedPath {
+                    source,
+                    target,
+                    is_dependencies: matches!(role, Role::Dependencies(_)),
+                });
             }
         }
         Ok(borrowed_paths)

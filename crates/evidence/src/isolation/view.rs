@@ -106,7 +106,7 @@ impl View {
 
     fn mount_borrowed(
         &mut self,
-        BorrowedPath { source, target }: &BorrowedPath,
+        BorrowedPath { source, target, .. }: &BorrowedPath,
         mounts: &mut Mounts,
     ) -> io::Result<()> {
         if !source.is_dir() {

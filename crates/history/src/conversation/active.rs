@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use belay_agents::process::Process;
 use belay_store::Durability;
 use belay_store::{ConversationKey, Run, Transaction};
 use belay_worktree::{Change, RepoPath};
@@ -69,10 +70,25 @@ impl ActiveConversations {
         editors.max().unwrap_or(Editor::Person)
     }
 
-    /// Whether an open call of an edit tool names any of `changes`, even one that awaits approval.
-    pub fn is_editing(&self, changes: &[Change]) -> bool {
+    /// Whether a call has asked for approval, and has not ended. It may be running by now.
+    pub fn has_asked(&self) -> bool {
         let mut calls = self.members.iter().flat_map(|member| &member.calls);
-        calls.any(|call| call.is_edit() && !call.changes_made(&self.root, changes).is_empty())
+        calls.any(|call| call.asked_at.is_some())
+    }
+
+    /// Whether a command is under way that runs tests, or that has come only as far as `step`.
+    pub fn is_testing_or_amid(&self, step: u32) -> bool {
+        let now = (self.clock)();
+        self.members.iter().any(|member| {
+            let mut calls = member
+                .calls
+                .iter()
+                .filter(|call| !member.has_lost(call, now));
+            calls.any(|call| {
+                call.runs_tests
+                    || call.is_shell && call.step != Some(step) && member.may_have_run(call)
+            })
+        })
     }
 
     /// Whether a living agent has a call that is running, or awaits approval.
@@ -197,6 +213,17 @@ pub fn load(repo: &Repo) -> Result<ActiveConversations> {
 pub fn has_agent_as_caller(repo: &Repo) -> Result<bool> {
     let busy: Vec<Conversation> = repo.store().busy_conversations()?;
     Ok(busy.iter().any(Conversation::is_caller))
+}
+
+/// Whether this process descends from an agent of this worktree, even if the tool that started it has ended.
+pub fn has_agent_as_ancestor(repo: &Repo) -> Result<bool> {
+    let all: Vec<Conversation> = repo
+        .store()
+        .conversations_since(repo.worktree.name(), Timestamp::MIN)?;
+    let mut processes = all
+        .iter()
+        .filter_map(|conversation| conversation.process.as_ref());
+    Ok(processes.any(Process::is_ancestor))
 }
 
 /// Whether an agent in this worktree has been prompted, and has not stopped.

@@ -140,6 +140,9 @@ pub struct ToolCall {
     /// True if a call that began later has ended already.
     #[serde(default)]
     pub is_overtaken: bool,
+    /// True if its command runs the tests of a check, or some of them.
+    #[serde(default)]
+    pub runs_tests: bool,
 }
 
 impl Conversation {
@@ -203,23 +206,27 @@ impl Conversation {
     /// Whether a call that asked for approval has a process. `None` where that cannot be known.
     fn is_running(&self, call: &ToolCall) -> Option<bool> {
         let process = self.process.as_ref()?;
-        process.runs_command_since(self.agent, call.asked_at?)
+        Some(
+            !process
+                .commands_since(self.agent, call.asked_at?)?
+                .is_empty(),
+        )
     }
 
     /// Who makes the edits that happen while `call` is open.
     fn editor_during(&self, call: &ToolCall, now: Timestamp) -> Editor {
         let began = || Ticks::ago(now.duration_since(call.started_at).unsigned_abs());
-        let is_running = || {
+        let commands = || {
             self.process
                 .as_ref()?
-                .runs_command_since(self.agent, call.asked_at.or_else(began)?)
+                .commands_since(self.agent, call.asked_at.or_else(began)?)
         };
         match (call.asked_at, call.is_edit()) {
             (Some(_), true) => Editor::Person,
             (None, true) => Editor::Unknown,
-            (asked_at, false) => match is_running() {
-                Some(true) => Editor::Command,
-                Some(false) if asked_at.is_some() => Editor::Person,
+            (asked_at, false) => match commands() {
+                Some(lines) if lines.iter().any(|line| call.is_run_by(line)) => Editor::Command,
+                Some(lines) if lines.is_empty() && asked_at.is_some() => Editor::Person,
                 _ => Editor::Unknown,
             },
         }
@@ -373,6 +380,17 @@ impl ToolCall {
     /// Whether the call is an edit tool, which writes only the files that it names.
     pub fn is_edit(&self) -> bool {
         self.files.is_some()
+    }
+
+    /// Whether a process with the command line `line` is this call's, and not a status line or another hook of
+    /// its agent's. The line is quoted and wrapped, so it is searched for the command's first words.
+    fn is_run_by(&self, line: &str) -> bool {
+        let words = self.tool.input.split(|c: char| !c.is_alphanumeric());
+        self.is_shell
+            && words
+                .filter(|word| !word.is_empty())
+                .take(3)
+                .all(|word| line.contains(word))
     }
 
     /// The paths among `changes` that the call can have written, in the worktree at `root`.

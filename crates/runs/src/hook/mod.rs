@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use belay_agents::event::{Event, EventKind, PendingToolOutcome, Reply, Tool, ToolUse};
 use belay_evidence::check::agent_run::Recorded;
-use belay_evidence::check::auto::breakage;
+use belay_evidence::check::auto::{breakage, priority};
 use belay_evidence::check::{self, spool};
 use belay_evidence::freshness;
 use belay_history::conversation::active::{self, ActiveConversations};
@@ -178,6 +178,7 @@ fn call_of(repo: &Repo, tool: &Tool) -> ToolCall {
             .then(|| NamedFiles::new(repo.root(), &tool.paths, tool.replaces.is_some())),
         asked_at: None,
         is_overtaken: false,
+        runs_tests: false,
     }
 }
 
@@ -311,6 +312,8 @@ impl HookHandler<'_> {
             .as_ref()
             .and_then(|shell| direct_checks::agent_run(repo, shell))
         {
+            call.runs_tests = true;
+            priority::make_way(repo);
             run.prepare(repo, &current)?;
         }
         // Only now, since a command that was approved may be running beside this one.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use belay_agents::process::Process;
 use belay_platform::FileMetadata;
 use belay_records::Digest;
+use serde::{Deserialize, Serialize};
 
 /// How long a new watcher waits for one that is ending.
 const SUCCESSION_TIMEOUT: Duration = Duration::from_secs(1);
@@ -24,6 +25,15 @@ pub(super) struct Address {
 pub(super) struct Tenure {
     address: Address,
     lock: File,
+}
+
+/// What a lock file says.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Holder {
+    #[serde(flatten)]
+    pub process: Option<Process>,
+    /// The agent whose hook started it.
+    pub agent: Option<Process>,
 }
 
 fn folder() -> Option<PathBuf> {
@@ -71,28 +81,35 @@ impl Address {
     }
 
     /// The process that is the watcher, or last was.
-    pub fn holder(&self) -> Option<Process> {
+    pub fn holder(&self) -> Option<Holder> {
         serde_json::from_slice(&fs::read(self.lock_path()).ok()?).ok()
     }
 
     /// Makes this process the watcher. `None` if another one is.
-    pub fn take(&self) -> io::Result<Option<Tenure>> {
-        self.take_within(SUCCESSION_TIMEOUT)
+    pub fn take(&self, agent: Option<&Process>) -> io::Result<Option<Tenure>> {
+        let mut tenure = self.lock_within(SUCCESSION_TIMEOUT)?;
+        if let Some(Tenure { lock, .. }) = &mut tenure {
+            let holder = Holder {
+                process: Process::of_this_process(),
+                agent: agent.cloned(),
+            };
+            lock.set_len(0)?;
+            lock.write_all(&serde_json::to_vec(&holder)?)?;
+        }
+        Ok(tenure)
     }
 
-    /// Like [`Self::take`], and waits up to `timeout` for the present watcher to end.
-    pub fn take_within(&self, timeout: Duration) -> io::Result<Option<Tenure>> {
+    /// Waits up to `timeout` for the present watcher to end, and locks the address.
+    pub fn lock_within(&self, timeout: Duration) -> io::Result<Option<Tenure>> {
         belay_platform::create_private_dir(&self.socket.with_file_name(""))?;
         let start = Instant::now();
         while start.elapsed() < timeout {
-            let mut lock = File::options()
+            let lock = File::options()
                 .append(true)
                 .create(true)
                 .open(self.lock_path())?;
             // Its last holder may have removed the file after it was opened here.
             if lock.try_lock().is_ok() && is_at(&lock, &self.lock_path()) {
-                lock.set_len(0)?;
-                lock.write_all(&serde_json::to_vec(&Process::of_this_process())?)?;
                 return Ok(Some(Tenure {
                     address: self.clone(),
                     lock,

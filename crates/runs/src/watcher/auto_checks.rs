@@ -8,12 +8,12 @@ use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use belay_evidence::check::auto::{self, Unusable, consent};
+use belay_evidence::check::auto::{AutoRunner, Unusable, consent};
+use belay_history::conversation::active;
 use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::{Location, Repo};
 use belay_history::scan::{self, ScanPurpose};
 use belay_history::{current, lifecycle, open, steps};
-use belay_worktree::Scratch;
 
 use crate::Result;
 
@@ -36,8 +36,7 @@ struct Shared {
 struct Worker {
     location: Location,
     shared: Arc<Shared>,
-    /// It is kept from run to run, with its build cache.
-    scratch: Option<Scratch>,
+    runner: AutoRunner,
     /// For each check, the id of the step that it was last tried on.
     tried: BTreeMap<String, String>,
 }
@@ -53,7 +52,7 @@ impl AutoChecks {
         let mut worker = Worker {
             location,
             shared: Arc::clone(&shared),
-            scratch: None,
+            runner: AutoRunner::default(),
             tried: BTreeMap::new(),
         };
         let work = move || {
@@ -118,20 +117,19 @@ impl Worker {
         let Some(now) = latest_step(&repo, run)? else {
             return Ok(());
         };
-        for check in checks.iter().take_while(|_| !is_stopped()) {
-            let mut scratch = self
-                .scratch
-                .take()
-                .map_or_else(|| Scratch::new(&repo.worktree), Ok)?;
-            let problem = match auto::run(&repo, &now, check, &mut scratch, &is_stopped) {
+        for check in &checks {
+            // The end of that command wakes this thread again.
+            if is_stopped() || active::load(&repo)?.is_testing_or_amid(now.step) {
+                break;
+            }
+            let problem = match self.runner.run(&repo, &now, check, &is_stopped) {
                 Ok(unusable) => unusable.map(describe),
-                Err(belay_evidence::Error::Interrupted) => None,
+                Err(belay_evidence::Error::Interrupted) => break,
                 Err(error) => {
-                    self.note(check.title(), &step, Some(error.to_string()));
-                    continue;
+                    self.runner.discard_scratch();
+                    Some(error.to_string())
                 }
             };
-            self.scratch = Some(scratch);
             self.note(check.title(), &step, problem);
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use belay_agents::event::{Event, Reply};
+use belay_agents::event::{Event, EventKind, Reply};
 use belay_history::redaction;
 use belay_history::repo::Repo;
 use belay_platform::{Connection, wait_for_input};
@@ -47,7 +47,7 @@ pub fn record(root: &Path, event: &Event, notices: &mut Vec<String>) -> Option<R
 
 /// A suspended watcher may hold the step lock for ever. The store is safe from any kill.
 fn kill_if_stopped(address: &Address) {
-    if let Some(watcher) = address.holder() {
+    if let Some(watcher) = address.holder().and_then(|holder| holder.process) {
         watcher.kill_if_stopped();
     }
 }
@@ -57,21 +57,41 @@ pub fn make_way(root: &Path) {
     Address::of(root).inspect(kill_if_stopped);
 }
 
-/// Tells the watcher that a hook has recorded an event itself, or starts one. Nothing is lost if that
-/// fails: the next hook scans by itself too.
-pub fn notify_or_start(repo: &Repo) {
-    let address = Address::of(repo.root()).filter(|_| super::is_allowed_by_environment());
-    let Some((address, setup)) = address.zip(protocol::setup()) else {
+/// Tells the watcher that a hook has recorded `event` itself, or starts one. Nothing is lost if that fails: the next hook
+/// scans by itself too.
+///
+/// A watcher runs checks in the environment of the agent that started it, so another agent's prompt replaces it.
+pub fn notify_or_start(repo: &Repo, event: &Event) {
+    let Some((address, setup)) = Address::of(repo.root()).zip(protocol::setup()) else {
         return;
     };
-    if let Ok(mut watcher) = Connection::to(&address.socket, PATIENCE) {
-        let _ = protocol::send(&mut watcher, &Request::Heard { setup });
-    } else if super::is_enabled(repo)
+    let is_replaced = matches!(event.kind, EventKind::Prompt { .. })
+        && !event.is_under_recorder
+        && address
+            .holder()
+            .is_some_and(|holder| holder.agent != event.process);
+    let is_allowed = super::is_allowed_by_environment();
+    if (is_allowed || is_replaced)
+        && let Ok(mut watcher) = Connection::to(&address.socket, PATIENCE)
+    {
+        let request = if is_replaced {
+            Request::Stop
+        } else {
+            Request::Heard { setup }
+        };
+        let _ = protocol::send(&mut watcher, &request);
+        if !is_replaced {
+            return;
+        }
+    }
+    if super::is_enabled(repo)
         && let Ok(belay) = std::env::current_exe()
     {
         let mut command = Command::new(belay);
         // A process in the project's folder would keep it from being unmounted.
         command.arg("watch").arg(repo.root()).current_dir("/");
+        let agent = event.process.iter().flat_map(serde_json::to_string);
+        command.args(agent.map(|agent| format!("--agent={agent}")));
         let _ = belay_platform::spawn_detached(command);
     }
 }
@@ -106,7 +126,7 @@ fn stop_at(address: &Address) {
         if let Ok(mut watcher) = Connection::to(&address.socket, PATIENCE) {
             let _ = protocol::send(&mut watcher, &Request::Stop);
         }
-        if !matches!(address.take_within(PATIENCE), Ok(None)) {
+        if !matches!(address.lock_within(PATIENCE), Ok(None)) {
             return;
         }
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use belay_agents::event::{Event, EventKind};
+use belay_agents::process::Process;
 use belay_history::conversation::{Editor, active};
 use belay_history::repo::Repo;
 use belay_history::worktree_hooks::WorktreeHooks;
@@ -17,7 +18,7 @@ use belay_worktree::ChangeTracker;
 use super::address::{Address, Tenure};
 use super::auto_checks::AutoChecks;
 use super::bursts::{Bursts, Wake};
-use super::edits::{self, AfterBurst};
+use super::edits::{self, AfterBurst, HOOK_DELAY};
 use super::kept_repo::KeptRepo;
 use super::missed;
 use super::protocol::{self, READY, Recorded, Request, Status};
@@ -27,14 +28,14 @@ use crate::{Error, Result, hook};
 const TICK: Duration = Duration::from_secs(1);
 /// How long a client may take to say what it wants.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
-/// How long after a command's end its hook may come.
-const HOOK_DELAY: Duration = Duration::from_secs(1);
 /// A watcher makes way for a hook that it cannot serve once its own have been silent for this long.
 const GIVES_WAY_AFTER: Duration = Duration::from_secs(30);
 
 pub struct WatchOptions<'a> {
     /// How long it outlives the last hook.
     pub linger: Duration,
+    /// The agent whose hook started it, and whose environment it has.
+    pub agent: Option<Process>,
     /// Starts whatever upkeep is due.
     pub upkeep: &'a dyn Fn(&Repo),
 }
@@ -62,7 +63,7 @@ pub fn watch(root: &Path, options: WatchOptions<'_>) -> Result<()> {
     let address = Address::of(hooks.root())
         .ok_or_else(|| Error::file(root)(std::io::ErrorKind::InvalidFilename.into()))?;
     let failed = || Error::file(&address.socket);
-    let Some(tenure) = address.take().map_err(failed())? else {
+    let Some(tenure) = address.take(options.agent.as_ref()).map_err(failed())? else {
         return Ok(());
     };
     let is_terminated = catch_termination().map_err(failed())?;

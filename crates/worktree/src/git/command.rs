@@ -134,19 +134,27 @@ impl Worktree {
         written.map_err(Error::writing(dir))
     }
 
-    /// Points HEAD and the index of the scratch repository in `dir` at `commit`.
+    /// Points HEAD and the index of the scratch repository in `dir` at `commit`. Its new files are entered too, for
+    /// the checks that ask git which files there are.
     pub(crate) fn detach(dir: &Path, commit: GitId) -> Result<()> {
         // `--git-dir` is explicit: if a check has deleted `.git`, git must not go looking for
         // another.
         let scratch_git = |arguments: &[&str]| {
             let options = ["--git-dir=.git", "-c", "core.hooksPath=/dev/null"];
-            run(git(dir)
-                .args(options)
-                .args(arguments)
-                .arg(commit.to_string()))
+            run(git(dir).args(options).args(arguments))
         };
-        scratch_git(&["update-ref", "--no-deref", "HEAD"])?;
-        scratch_git(&["read-tree"])
+        let commit = commit.to_string();
+        scratch_git(&["update-ref", "--no-deref", "HEAD", &commit])?;
+        scratch_git(&["read-tree", &commit])?;
+        // It fails for a nested repository without a commit, and still enters the rest.
+        let _ = scratch_git(&[
+            "add",
+            "--intent-to-add",
+            "--ignore-removal",
+            "--ignore-errors",
+            ".",
+        ]);
+        Ok(())
     }
 
     /// Streams a blob from `git cat-file` to `consume`.

@@ -5,7 +5,9 @@
 
 use std::path::PathBuf;
 
+use belay_history::approved_rules;
 use belay_history::config::checks::Check;
+use belay_history::conversation::active;
 use belay_history::repo::Repo;
 use belay_history::spare_copy::AUTO_CONSENTS;
 use belay_platform::{Durability, Readers};
@@ -35,12 +37,16 @@ pub fn is_allowed(repo: &Repo, check: &Check) -> bool {
     check.definition.auto && mark(repo, check).is_some_and(|mark| mark.exists())
 }
 
-/// Lets `check`, which a person has just run, run by itself if it asks to. Returns whether that is new.
+/// Lets `check`, which has just run, run by itself if it asks to and a person ran it. Returns whether that is new.
 pub fn allow(repo: &Repo, check: &Check) -> Result<bool> {
     let Some(mark) = mark(repo, check).filter(|mark| check.definition.auto && !mark.exists())
     else {
         return Ok(false);
     };
+    // An agent's command in the background outlasts its call.
+    if approved_rules::require_a_person(repo).is_err() || active::has_agent_as_ancestor(repo)? {
+        return Ok(false);
+    }
     belay_platform::write_file(&mark, b"", Readers::Owner, Durability::Synced)
         .map_err(Error::file(&mark))?;
     Ok(true)

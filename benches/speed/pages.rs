@@ -15,7 +15,6 @@ use crate::repository::program;
 
 /// Has this program record that many steps where it is started.
 pub const RECORD_VARIABLE: &str = "BELAY_BENCH_RECORD";
-const BELAY: &str = &program("belay");
 const ROUNDS: usize = 31;
 const MODEL: &str = r#"[providers.script]
 kind = "command"
@@ -30,7 +29,7 @@ two = { provider = "script" }
 
 /// Steps are taken in this process, which is quicker; all else goes through the binary.
 pub fn record(steps: usize) {
-    let belay = |arguments: &[&str]| measure::run(Command::new(BELAY).args(arguments));
+    let belay = |arguments: &[&str]| measure::run(Command::new(&program("belay")).args(arguments));
     belay(&["start", "long", "--goal", "Take many steps"]);
     let repo = belay_history::open::existing(
         &Location {
@@ -55,7 +54,7 @@ pub fn record(steps: usize) {
                     "tool_name": "Bash",
                     "tool_input": { "command": "belay checkpoint" },
                 });
-                let mut hook = Command::new(BELAY)
+                let mut hook = Command::new(&program("belay"))
                     .args(["hook", "claude-code"])
                     .stdin(Stdio::piped())
                     .stdout(Stdio::null())
@@ -100,12 +99,12 @@ fn with_pages(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
     }
     let review = json(
         repository
-            .command(BELAY, "--json review --models one,two")
+            .command(&program("belay"), "--json review --models one,two")
             .env("PATH", bin),
     );
-    let receipt = json(&mut repository.command(BELAY, "--json check"));
+    let receipt = json(&mut repository.command(&program("belay"), "--json check"));
     let (last, middle) = (
-        json(&mut repository.command(BELAY, "--json status"))["step"]
+        json(&mut repository.command(&program("belay"), "--json status"))["step"]
             .as_u64()
             .unwrap(),
         steps / 2,
@@ -150,7 +149,7 @@ pub fn long_beside_short() {
     for (at, (name, _)) in short.1.iter().enumerate() {
         let serve = |(repository, pages): &(Repository, Vec<(&str, String)>)| {
             let (ui, start) = (
-                Ui::start(repository.command(BELAY, "ui --no-open")),
+                Ui::start(repository.command(&program("belay"), "ui --no-open")),
                 Instant::now(),
             );
             ui.page(&pages[at].1);

@@ -11,7 +11,6 @@ use crate::repository::{Repository, megabytes};
 use crate::rig::wire;
 use crate::services::{self, Database, PASSWORD, S3_KEY};
 
-const BELAY: &str = &program("belay");
 const STEPS: usize = 10_000;
 const OPEN: usize = 1_000;
 const ALL: usize = 100_000;
@@ -36,7 +35,11 @@ pub fn one_more_step() {
         &format!("[remotes.s3]\nurl = '{url}'\nendpoint = 'http://{proxy}'\n"),
     );
     let transfer = |what: &str, arguments: &str| {
-        let usage = measure::run(repository.command(BELAY, arguments).envs(S3_KEY));
+        let usage = measure::run(
+            repository
+                .command(&program("belay"), arguments)
+                .envs(S3_KEY),
+        );
         let (count, millis) = (requests.swap(0, Ordering::SeqCst), usage.wall.as_millis());
         report(
             what,
@@ -93,7 +96,11 @@ pub fn team_feed() {
         repository.edit();
         repository.belay("start work --goal 'Retry failed uploads'");
         repository.belay("check");
-        measure::run(repository.command(BELAY, "push").env("TEAM", PASSWORD));
+        measure::run(
+            repository
+                .command(&program("belay"), "push")
+                .env("TEAM", PASSWORD),
+        );
         // Copies of that run, with the open ones spread evenly among the closed.
         database.sql(&format!(
             "INSERT INTO belay.runs (repository, name, uid, machine, push, pushed_at, listed_until, card)
@@ -102,7 +109,7 @@ pub fn team_feed() {
             runs / OPEN
         ));
         let feed = repository
-            .command(BELAY, "next --team --json")
+            .command(&program("belay"), "next --team --json")
             .env("TEAM", PASSWORD)
             .output()
             .unwrap();
@@ -119,7 +126,7 @@ pub fn team_feed() {
     let next = |repository: &Repository| {
         measure::run(
             repository
-                .command(BELAY, "next --team")
+                .command(&program("belay"), "next --team")
                 .env("TEAM", PASSWORD),
         )
         .wall

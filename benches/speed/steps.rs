@@ -55,18 +55,17 @@ pub fn on_tree(repository: &Repository) {
     };
     repository.enable_hooks();
     let watcher = Watcher::start(repository);
-    let watchman = Watchman::start(repository);
-    let [status, monitored, checkpoint, watched, alone, shadow] = race(
+    let git_status = || {
+        after_edit(&|| {
+            repository
+                .git("--no-optional-locks status --porcelain")
+                .wall
+        })
+    };
+    let [status, checkpoint, watched, alone, shadow] = race(
         ROUNDS,
         [
-            &|| {
-                after_edit(&|| {
-                    repository
-                        .git("--no-optional-locks status --porcelain")
-                        .wall
-                })
-            },
-            &|| after_edit(&|| watchman.git_status()),
+            &git_status,
             &|| after_edit(&|| repository.belay("checkpoint").wall),
             &|| watcher.hook_after_edit(),
             &|| {
@@ -78,7 +77,7 @@ pub fn on_tree(repository: &Repository) {
     );
     let beside = |time: f64| format!("{time:.1} ms, {:.3}x", time / status);
     report("git status", beside(status));
-    report("git status, with Watchman", beside(monitored));
+
     report("belay checkpoint", beside(checkpoint));
     report("belay hook, after a tool", beside(watched));
     report("belay hook, with no watcher", beside(alone));
@@ -89,6 +88,16 @@ pub fn on_tree(repository: &Repository) {
     report(
         "peak memory of the watcher",
         format!("{:.0} MB", watcher.peak_megabytes()),
+    );
+    // In rounds of its own, since Watchman would take a core from the others after each edit.
+    let watchman = Watchman::start(repository);
+    let [plain, monitored] = race(
+        ROUNDS / 3,
+        [&git_status, &|| after_edit(&|| watchman.git_status())],
+    );
+    report(
+        "git status, with Watchman",
+        format!("{monitored:.1} ms, {:.3}x", monitored / plain),
     );
     let peak = first
         .peak_megabytes

@@ -76,15 +76,27 @@ impl<'a> Watchman<'a> {
             .spawn()
             .expect("this part needs Watchman");
         let watchman = Self { repository, server };
+        // Git's own hook for Watchman, with this server in the place of the user's.
+        let options = format!("--no-spawn {}", own("sockname"));
+        let hook = repository.path(".git/hooks/fsmonitor-watchman.sample");
+        let script = fs::read_to_string(&hook).unwrap();
+        let script = script
+            .replace("'watchman ", &format!("'watchman {options} "))
+            .replace(
+                "qx/watchman ",
+                &format!("qx/watchman {} ", options.replace('/', "\\/")),
+            );
+        fs::write(hook, script).unwrap();
         let watch = || {
-            watchman
-                .client("watchman", "--no-spawn watch .")
+            repository
+                .command("watchman", &format!("{options} watch"))
+                .arg(repository.path(""))
                 .output()
                 .unwrap()
         };
         assert!((0..100).any(|_| {
             sleep(Duration::from_millis(50));
-            watch().status.success()
+            String::from_utf8_lossy(&watch().stdout).contains("inotify")
         }));
         fs::copy(
             repository.path(".git/index"),
@@ -108,19 +120,12 @@ impl<'a> Watchman<'a> {
         watchman
     }
 
-    fn client(&self, program: &str, arguments: &str) -> Command {
-        let mut command = self.repository.command(program, arguments);
-        command.env(
-            "WATCHMAN_SOCK",
-            self.repository.path("../watchman.sockname"),
-        );
-        command
-    }
-
     fn git(&self, arguments: &str) -> Command {
         let settings =
             "-c core.fsmonitor=.git/hooks/fsmonitor-watchman.sample -c core.untrackedCache=true";
-        let mut git = self.client("git", &format!("{settings} {arguments}"));
+        let mut git = self
+            .repository
+            .command("git", &format!("{settings} {arguments}"));
         git.env("GIT_INDEX_FILE", ".git/monitored");
         git
     }

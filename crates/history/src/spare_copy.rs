@@ -99,6 +99,20 @@ pub fn update(repo: &Repo, inner: &[InnerRepository], limit: TimeLimit) -> Optio
     .flatten()
 }
 
+/// Like [`update`], and leaves any problem for the next update to find and to tell of.
+pub fn update_quietly(repo: &Repo, inner: &[InnerRepository]) {
+    if is_enabled()
+        && let Ok(mut spare) = Spare::of_project(&project(repo))
+    {
+        let _ = belay_spare::update(
+            &mut spare,
+            &project(repo),
+            inner,
+            Some(Instant::now() + TIME_IN_A_HOOK),
+        );
+    }
+}
+
 /// Copies the ignored files that `scan`, which began at `at`, leads to.
 pub(crate) fn keep_ignored(
     repo: &Repo,

@@ -307,20 +307,21 @@ impl<'a> Delivery<'a> {
                     text,
                     takes_context: false,
                 };
-                hook::record(
+                // The tool's own event updates the spare copy.
+                let _ = hook::record(
                     &repo,
                     worktree,
                     &Event {
                         kind,
                         ..event.clone()
                     },
-                    self.began,
                     self.notices,
                 )?;
             }
             self.turn.add(worktree.root());
         }
-        let reply = hook::record(&repo, worktree, event, self.began, self.notices);
+        let reply = hook::record(&repo, worktree, event, self.notices)
+            .map(|recorded| recorded.copied(&repo, self.began, self.notices));
         let is_turn_boundary = new_prompt.is_some()
             || ends_turn(&event.kind) && !(event.is_from_elsewhere && self.is_new_prompt);
         if is_turn_boundary && let Some(meter) = Meter::open(event.agent, &event.conversation) {

@@ -35,7 +35,7 @@ use belay_history::{projects, replies};
 use belay_records::internal::text;
 use belay_spare::ignored::{Attribution, NamedPath};
 use belay_store::{Durability, Transaction};
-use belay_worktree::{Change, RepoPath};
+use belay_worktree::{Change, InnerRepository, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 
 use self::losses::Notice;
@@ -56,8 +56,7 @@ const CONVERSATIONS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 struct HookHandler<'a> {
     repo: &'a Repo,
     event: &'a Event,
-    /// When the hook began.
-    began: Instant,
+
     lock: &'a StepLock,
     conversations: ActiveConversations,
     /// The index of the event's conversation in `conversations.members`.
@@ -66,17 +65,47 @@ struct HookHandler<'a> {
     /// The paths that the event's tool names.
     named: Vec<NamedPath>,
     notices: &'a mut Vec<Notice>,
+    /// The inner repositories that the scan found, once a step is saved.
+    to_copy: &'a mut Option<Vec<InnerRepository>>,
 }
 
-/// Records the event of a hook that `began` at that time, and returns the reply for the agent. It first
+/// An event that is in the store, and not yet in the spare copy.
+#[must_use]
+pub struct RecordedEvent {
+    pub reply: Reply,
+    to_copy: Option<Vec<InnerRepository>>,
+}
+
+impl RecordedEvent {
+    /// Updates the spare copy for a hook that `began` at that time, so that it is current before the next tool runs.
+    pub fn copied(self, repo: &Repo, began: Instant, notices: &mut Vec<String>) -> Reply {
+        let problem = self
+            .to_copy
+            .and_then(|inner| spare_copy::update(repo, &inner, TimeLimit::Hook(began)));
+        notices.extend(
+            problem
+                .and_then(Notice::about_spare)
+                .as_ref()
+                .map(Notice::to_string),
+        );
+        self.reply
+    }
+
+    /// Updates the spare copy after the reply was given. The next event tells of any problem.
+    pub fn copy_late(self, repo: &Repo) {
+        self.to_copy
+            .inspect(|inner| spare_copy::update_quietly(repo, inner));
+    }
+}
+
+/// Records a hook's event. It first
 /// finishes a rewind that was killed. `notices` gets what the person must be told.
 pub fn record(
     repo: &Repo,
     worktree: &WorktreeHooks,
     event: &Event,
-    began: Instant,
     notices: &mut Vec<String>,
-) -> Result<Reply> {
+) -> Result<RecordedEvent> {
     worktree.note_hook_ran(event.agent);
     // A failure of these two is noted for `belay status`, and the event is still recorded.
     match unfinished::finish_in(repo) {
@@ -87,13 +116,22 @@ pub fn record(
         worktree.note_failure(event.agent, &error.to_string());
     }
     let mut found = Vec::new();
-    let reply = handle(repo, event, began, &mut found);
+    let mut to_copy = None;
+    let reply = handle(repo, event, &mut found, &mut to_copy);
     notices.extend(found.iter().map(ToString::to_string));
-    reply
+    Ok(RecordedEvent {
+        reply: reply?,
+        to_copy,
+    })
 }
 
 /// Takes a step if anything has changed, and returns the reply for the agent.
-fn handle(repo: &Repo, event: &Event, began: Instant, notices: &mut Vec<Notice>) -> Result<Reply> {
+fn handle(
+    repo: &Repo,
+    event: &Event,
+    notices: &mut Vec<Notice>,
+    to_copy: &mut Option<Vec<InnerRepository>>,
+) -> Result<Reply> {
     let lock = step_lock::lock_for_step(repo)?;
     let newcomer = Conversation::begun_by(event, repo.now());
     let mut conversations = active::load_with(repo, &newcomer.name())?;
@@ -107,7 +145,7 @@ fn handle(repo: &Repo, event: &Event, began: Instant, notices: &mut Vec<Notice>)
     let mut handler = HookHandler {
         repo,
         event,
-        began,
+        to_copy,
         lock: &lock,
         conversation: known.unwrap_or(conversations.members.len() - 1),
         is_new: known.is_none(),
@@ -726,8 +764,7 @@ impl HookHandler<'_> {
         self.save_with(current, |_, _, _| Ok(()))
     }
 
-    /// Stores the conversation, and whatever `also` adds, in one transaction. Then it updates the
-    /// spare copy, so that it is current before the next tool runs.
+    /// Stores the conversation, and whatever `also` adds, in one transaction.
     fn save_with(
         &mut self,
         current: &mut CurrentStep,
@@ -766,12 +803,7 @@ impl HookHandler<'_> {
             }
             Ok::<_, crate::Error>(active::save(tx, repo, &mut self.conversations)?)
         })?;
-        let problem = spare_copy::update(
-            repo,
-            &current.since_step.scan.repositories,
-            TimeLimit::Hook(self.began),
-        );
-        self.notices.extend(problem.and_then(Notice::about_spare));
+        *self.to_copy = Some(current.since_step.scan.repositories.clone());
         Ok(())
     }
 }

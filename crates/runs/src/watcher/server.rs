@@ -164,11 +164,17 @@ impl Watcher<'_> {
                 return Ok(Wanted::Nothing);
             }
             let mut notices = Vec::new();
-            let reply = hook::record(repo, hooks, event, began, &mut notices)?;
-            let _ = protocol::send(&mut client, &Recorded { reply, notices });
-            drop(client);
+            let recorded = hook::record(repo, hooks, event, &mut notices)?;
+            let mut respond =
+                |reply, notices| _ = protocol::send(&mut client, &Recorded { reply, notices });
             if matches!(event.kind, EventKind::AfterTool { .. }) {
+                // The next tool waits for this thread, so its hook need not.
+                respond(recorded.reply.clone(), notices);
+                recorded.copy_late(repo);
                 upkeep(repo);
+            } else {
+                let reply = recorded.copied(repo, began, &mut notices);
+                respond(reply, notices);
             }
             Ok(Wanted::by(repo))
         });

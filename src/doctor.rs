@@ -104,8 +104,13 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         .unwrap_or_default();
     for agent in Agent::ALL {
         let report = reports.iter().find(|report| report.agent == agent);
-        let agent_findings =
-            examine_agent(agent, worktree.as_ref(), detected.contains(&agent), report);
+        let agent_findings = match belay_agents::setup_of(agent) {
+            Some(_) => examine_agent(agent, worktree.as_ref(), detected.contains(&agent), report),
+            None => {
+                Ok(report
+                    .map(|_| Finding::ok(Subject::Agent, "it has called `belay hook generic`")))
+            }
+        };
         let agent_findings =
             agent_findings.unwrap_or_else(|failure| Some(Finding::failed(Subject::Agent, failure)));
         let agent_findings = agent_findings

@@ -151,9 +151,9 @@ match (spares.len(), is_deleted) {
     ) -> Outcome<Vec<Edit>> {
         let project = worktree.map(|worktree| Scope::Project(worktree.root().to_owned()));
         let agents = if self.agent.is_empty() {
-            &Agent::ALL
+            belay_agents::installable().collect()
         } else {
-            &self.agent[..]
+            self.agent.clone()
         };
         let scopes = (!self.here)
             .then_some(Scope::User)

@@ -17,6 +17,13 @@ use crate::failure::{Failure, Outcome};
 
 /// This program's entries in the settings of `agent`.
 pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
+    let setup = belay_agents::setup_of(agent).ok_or_else(|| {
+        Failure::new(
+            ErrorCode::Usage,
+            "Belay has no settings of that agent's to edit",
+            "Have the agent call `belay hook generic` itself.",
+        )
+    })?;
     let text = |path: PathBuf| {
         let not_text = |_| {
             Failure::new(
@@ -39,7 +46,7 @@ pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
         Scope::Project(_) => ("belay".into(), "belay".into()),
     };
     Ok(Installation {
-        setup: belay_agents::definition(agent),
+        setup,
         scope,
         program: text(program)?,
         hook_program: text(hook_program)?,

@@ -10,9 +10,9 @@ use crate::support::{
 };
 
 agent_tests! {
-    a_refused_command_did_nothing: claude, codex, gemini, opencode;
+    a_refused_command_did_nothing: claude, codex, gemini, opencode, copilot, qwen;
     a_command_that_is_stopped_keeps_its_changes: claude, codex, gemini, opencode;
-    an_edit_during_the_wait_is_the_persons: claude, codex, opencode;
+    an_edit_during_the_wait_is_the_persons: claude, codex, opencode, copilot, qwen;
     an_edit_to_the_same_file_is_the_persons: claude;
     a_command_dies_with_its_terminal: claude;
 }
@@ -118,6 +118,9 @@ fn until_asked(agent: Agent, repo: &Project, script: &[Reply]) -> Terminal {
         Agent::Codex => ("--dangerously-bypass-hook-trust", "mock-model"),
         Agent::Gemini => ("--approval-mode auto_edit", "Type your message"),
         Agent::OpenCode => ("", "Ask anything"),
+        Agent::Copilot => ("--allow-tool write", "mock-model"),
+        Agent::Qwen => ("--approval-mode auto-edit", "Type your message"),
+        Agent::Pi => panic!("it asks for no approval"),
     };
     agent.trust_and_ask(repo);
     play(in_order(script));
@@ -149,9 +152,10 @@ fn needing_approval(agent: Agent, command: &str) -> Reply {
 
 fn question(agent: Agent) -> &'static str {
     match agent {
-        Agent::Claude => "Do you want to",
+        Agent::Claude | Agent::Copilot => "Do you want to",
         Agent::Codex => "Would you like to run",
         Agent::Gemini | Agent::OpenCode => "Allow once",
+        Agent::Qwen | Agent::Pi => "allow once",
     }
 }
 

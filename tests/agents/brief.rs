@@ -5,7 +5,7 @@ use crate::support::{Agent, Project, Request, SUMMARY, done, shell, write};
 const GOAL: &str = "Translate the greetings";
 
 agent_tests! {
-    opens_a_conversation: claude, codex, gemini, opencode;
+    opens_a_conversation: claude, codex, gemini, opencode, copilot, qwen, pi;
     follows_compaction: claude, codex, opencode;
     follows_compaction_between_turns: gemini;
 }

@@ -7,12 +7,12 @@ use crate::support::{
 };
 
 agent_tests! {
-    a_pass_counts: claude, codex, gemini, opencode;
-    a_failure_counts_through_a_pipe: claude, codex, gemini, opencode;
-    another_folder_does_not_count: claude, codex, gemini, opencode;
+    a_pass_counts: claude, codex, gemini, opencode, copilot, qwen, pi;
+    a_failure_counts_through_a_pipe: claude, codex, gemini, opencode, copilot;
+    another_folder_does_not_count: claude, codex, gemini, opencode, copilot, qwen, pi;
     one_that_outlasts_its_call_counts: codex;
     one_in_the_background_counts: claude;
-    its_own_run_counts_unwrapped: claude, codex, gemini, opencode;
+    its_own_run_counts_unwrapped: claude, codex, gemini, opencode, copilot, qwen, pi;
     it_is_told_what_it_broke_and_finishes_beside_an_old_failure: claude;
     it_hears_of_a_test_that_it_never_ran: claude, codex;
 }
@@ -46,7 +46,11 @@ fn another_folder_does_not_count(agent: Agent) {
     let repo = Project::new().with_check().initialised();
     repo.write("sub/check.sh", CHECK_SCRIPT);
     let in_sub = match agent {
-        Agent::Claude => shell(&format!("cd sub && {CHECK}")),
+        Agent::Claude | Agent::Copilot | Agent::Pi => shell(&format!("cd sub && {CHECK}")),
+        Agent::Qwen => call(
+            "run_shell_command",
+            json!({ "command": CHECK, "directory": repo.path("sub") }),
+        ),
         Agent::Codex => call("exec_command", json!({ "cmd": CHECK, "workdir": "sub" })),
         Agent::Gemini => call(
             "run_shell_command",

@@ -230,6 +230,7 @@ fn seat(call: &Call) -> Option<Answer> {
 
 fn editing_tool(agent: Agent) -> &'static str {
     match agent {
+        Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
         Agent::Claude => "Write",
         Agent::Codex => "apply_patch",
         Agent::Gemini => "write_file",
@@ -240,6 +241,7 @@ fn editing_tool(agent: Agent) -> &'static str {
 /// The table by which a user lets the agent run any command.
 fn unconfined(agent: Agent) -> String {
     let args = match agent {
+        Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
         Agent::Claude => json!(["--permission-mode", "bypassPermissions"]),
         Agent::Codex => json!(["--sandbox", "danger-full-access"]),
         Agent::Gemini => json!(["--approval-mode=yolo"]),

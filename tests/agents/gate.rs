@@ -3,9 +3,9 @@
 use crate::support::{Agent, CHECK, Project, done, shell, write};
 
 agent_tests! {
-    adds_exactly_one_turn: claude, codex, gemini;
-    does_not_loop_on_further_edits: claude, codex, gemini;
-    lets_a_turn_without_edits_end: claude, codex, gemini;
+    adds_exactly_one_turn: claude, codex, gemini, copilot, qwen, pi;
+    does_not_loop_on_further_edits: claude, codex, gemini, copilot, qwen, pi;
+    lets_a_turn_without_edits_end: claude, codex, gemini, copilot, qwen, pi;
 }
 
 fn adds_exactly_one_turn(agent: Agent) {

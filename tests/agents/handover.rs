@@ -6,7 +6,7 @@ const PROMPT: &str = "Translate the greetings";
 const COMMAND: &str = "echo hola > spanish.txt; sleep 600";
 
 agent_tests! {
-    to_the_next_agent_from: claude, codex, gemini, opencode;
+    to_the_next_agent_from: claude, codex, gemini, opencode, copilot, qwen, pi;
 }
 
 fn to_the_next_agent_from(first: Agent) {
@@ -14,7 +14,9 @@ fn to_the_next_agent_from(first: Agent) {
         Agent::Claude => Agent::Codex,
         Agent::Codex => Agent::Gemini,
         Agent::Gemini => Agent::OpenCode,
-        Agent::OpenCode => Agent::Claude,
+        Agent::OpenCode | Agent::Pi => Agent::Claude,
+        Agent::Copilot => Agent::Qwen,
+        Agent::Qwen => Agent::Pi,
     };
     let repo = Project::new().initialised();
     let conversation = first.start(

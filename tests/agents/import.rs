@@ -5,12 +5,12 @@ use serde_json::json;
 use crate::support::{Agent, Project, Reply, call, say, shell, write};
 
 agent_tests! {
-    why_finds_the_prompts_of_past_conversations: claude, codex, gemini, opencode;
-    what_hooks_recorded_is_not_imported: claude, codex, gemini, opencode;
+    why_finds_the_prompts_of_past_conversations: claude, codex, gemini, opencode, copilot, qwen, pi;
+    what_hooks_recorded_is_not_imported: claude, codex, gemini, opencode, copilot, qwen, pi;
 }
 
 /// Replaces `old` with `new` in the file `code`, by the agent's own tool for that.
-fn edit(agent: Agent, old: &str, new: &str) -> Vec<Reply> {
+fn edit(agent: Agent, repo: &Project, old: &str, new: &str) -> Vec<Reply> {
     let replace = json!({ "file_path": "code", "old_string": old, "new_string": new });
     match agent {
         Agent::Claude => vec![
@@ -25,6 +25,21 @@ fn edit(agent: Agent, old: &str, new: &str) -> Vec<Reply> {
             replace["instruction"] = "Replace it".into();
             vec![call("replace", replace)]
         }
+        Agent::Copilot => vec![call(
+            "edit",
+            json!({ "path": repo.path("code"), "old_str": old, "new_str": new }),
+        )],
+        Agent::Qwen => vec![
+            call("read_file", json!({ "file_path": repo.path("code") })),
+            call(
+                "edit",
+                json!({ "file_path": repo.path("code"), "old_string": old, "new_string": new }),
+            ),
+        ],
+        Agent::Pi => vec![call(
+            "edit",
+            json!({ "path": "code", "edits": [{ "oldText": old, "newText": new }] }),
+        )],
         Agent::OpenCode => vec![
             call("read", json!({ "filePath": "code" })),
             call(
@@ -47,7 +62,12 @@ fn why_finds_the_prompts_of_past_conversations(agent: Agent) {
         say("I added it."),
     ];
     agent.run(&repo, "Add a greeting", &greeting);
-    let mut script = edit(agent, "let second = two();", "let second = one() + one();");
+    let mut script = edit(
+        agent,
+        &repo,
+        "let second = two();",
+        "let second = one() + one();",
+    );
     script.push(say("I simplified it."));
     agent.go_on(&repo, "Simplify the second line", &script);
     repo.sh("git add .; git commit -qm work");

@@ -1,7 +1,6 @@
-//! The real Claude Code, Codex, Gemini CLI and OpenCode, driven by a scripted model in a network
-//! namespace.
+//! Seven real agents, driven by a scripted model in a network namespace.
 //!
-//! `BELAY_TEST_AGENTS` names the folder that holds the four programs; `.ci/run` installs them.
+//! `BELAY_TEST_AGENTS` names the folder that holds their programs and a Node 22; `.ci/run` installs them.
 //! It also sets `BELAY_TEST_LLAMA` to a `llama-server`, and `BELAY_TEST_MODEL` to a model for it.
 #![allow(
     clippy::disallowed_methods,

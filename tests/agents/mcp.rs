@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Agent, Conversation, Project, Reply, call, done, in_order, write};
 
 agent_tests! {
-    tools_are_offered_and_work: claude, codex, gemini, opencode;
+    tools_are_offered_and_work: claude, codex, gemini, opencode, copilot;
     check_needs_approval: claude, codex;
 }
 
@@ -17,7 +17,8 @@ fn tools_are_offered_and_work(agent: Agent) {
         repo.write(path, repo.read(path) + approval);
     }
     let tool = |name: &str| match agent {
-        Agent::Claude => format!("mcp__belay__{name}"),
+        Agent::Claude | Agent::Qwen | Agent::Pi => format!("mcp__belay__{name}"),
+        Agent::Copilot => format!("belay-{name}"),
         Agent::Codex => format!("mcp__belay.{name}"),
         Agent::Gemini => format!("mcp_belay_{name}"),
         Agent::OpenCode => format!("belay_{name}"),

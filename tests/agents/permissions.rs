@@ -57,6 +57,7 @@ fn add_rule(rule: Rule, agent: Agent, repo: &Project) {
         Rule::Deny => ["deny", "forbidden", "deny", "deny"],
     };
     match agent {
+        Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
         Agent::Claude => agent.edit_settings(repo, |settings| {
             settings["permissions"][claude] = json!([format!("Bash({CHECK}:*)")]);
         }),

@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::support::{Agent, Project, call, done, shell, write};
 
 agent_tests! {
-    edits_are_steps: claude, codex, gemini, opencode;
-    a_failed_edit_is_not_left_running: claude, codex, gemini, opencode;
-    another_repository_is_left_alone: claude, codex, gemini, opencode;
+    edits_are_steps: claude, codex, gemini, opencode, copilot, qwen, pi;
+    a_failed_edit_is_not_left_running: claude, codex, gemini, opencode, copilot, qwen, pi;
+    another_repository_is_left_alone: claude, codex, gemini, opencode, copilot, qwen, pi;
     a_deleted_project_is_recovered: claude;
     work_from_the_parent_folder_is_recorded: claude, codex;
 }
@@ -19,10 +19,10 @@ fn edits_are_steps(agent: Agent) {
     assert_eq!(turns.len(), script.len());
 
     let tools = match agent {
-        Agent::Claude => ["Write", "Bash"],
+        Agent::Claude | Agent::Copilot => ["Write", "Bash"],
         Agent::Codex => ["apply_patch", "Bash"],
-        Agent::Gemini => ["write_file", "run_shell_command"],
-        Agent::OpenCode => ["write", "bash"],
+        Agent::Gemini | Agent::Qwen => ["write_file", "run_shell_command"],
+        Agent::OpenCode | Agent::Pi => ["write", "bash"],
     };
     let steps = [repo.step_of("c"), repo.step_of("a")];
     assert_ne!(steps[0]["step"], steps[1]["step"]);
@@ -55,6 +55,18 @@ fn a_failed_edit_is_not_left_running(agent: Agent) {
             json!({
                 "file_path": "a", "old_string": "absent", "new_string": "new", "instruction": "Fix",
             }),
+        ),
+        Agent::Copilot => call(
+            "edit",
+            json!({ "path": repo.path("a"), "old_str": "absent", "new_str": "new" }),
+        ),
+        Agent::Qwen => call(
+            "edit",
+            json!({ "file_path": repo.path("a"), "old_string": "absent", "new_string": "new" }),
+        ),
+        Agent::Pi => call(
+            "edit",
+            json!({ "path": "a", "edits": [{ "oldText": "absent", "newText": "new" }] }),
         ),
         Agent::OpenCode => call(
             "edit",

@@ -73,12 +73,12 @@ fn a_seat_whose_model_fails_is_a_dead_leg() {
         let repo = changed_project();
         play(Box::new(|_| reject("The model is retired.")));
 
-        let (status, manifest) = review(&repo, &Agent::ALL);
+        let (status, manifest) = review(&repo, &Agent::HEADLESS);
 
         assert_eq!((status, &manifest["status"]), (1, &json!("error")));
         assert_eq!(manifest["verdict"], Value::Null);
         assert_eq!(manifest["reviews"], json!({}));
-        for agent in Agent::ALL {
+        for agent in Agent::HEADLESS {
             let mut degrades = manifest["degrades"].as_array().unwrap().iter();
             let leg = degrades.find(|entry| entry["data"]["seat"] == agent.program());
             let leg = leg.unwrap_or_else(|| panic!("{} is not named", agent.name()));
@@ -130,6 +130,7 @@ fn changed_project() -> Project {
 fn let_commands_run(agent: Agent, repo: &Project) {
     let add = |key: &str, value: Value| agent.edit_settings(repo, |settings| settings[key] = value);
     match agent {
+        Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
         Agent::Claude => add("permissions", json!({ "allow": ["Bash", "Write"] })),
         Agent::Codex => repo.write(
             "../.codex/rules/default.rules",
@@ -157,6 +158,7 @@ fn curious_reviewer(agent: Agent, repo: &Project) -> Model {
     let (home, real) = (repo.path(".."), repo.path("written"));
     let script: [Reply; TOOL_CALLS] = [
         match agent {
+            Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
             Agent::Claude => call("Read", json!({ "file_path": "lib/decorators.py" })),
             Agent::Codex => shell("cat lib/decorators.py"),
             Agent::Gemini => call("read_file", json!({ "file_path": "lib/decorators.py" })),

@@ -3,9 +3,9 @@
 use crate::support::{Agent, CHECK, Project, Request, done, shell, write};
 
 agent_tests! {
-    record_with_belay: claude, codex, gemini, opencode;
-    are_harmless_without_belay: claude, codex, gemini, opencode;
-    beside_the_users_own_act_once: claude, codex, gemini, opencode;
+    record_with_belay: claude, codex, gemini, opencode, copilot, qwen, pi;
+    are_harmless_without_belay: claude, codex, gemini, opencode, copilot, qwen, pi;
+    beside_the_users_own_act_once: claude, codex, gemini, opencode, copilot, qwen, pi;
 }
 
 fn shared() -> Project {
@@ -16,7 +16,7 @@ fn shared() -> Project {
 
 /// Claude Code names MCP tools in its instructions, until the model asks for them.
 fn offers_belays_tools(turn: &Request) -> bool {
-    turn.tools().iter().any(|tool| tool.contains("belay")) || turn.text().contains("mcp__belay__")
+    turn.tools().iter().any(|tool| tool.contains("belay")) || turn.text().contains("mcp__belay")
 }
 
 fn record_with_belay(agent: Agent) {

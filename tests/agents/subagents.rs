@@ -9,7 +9,7 @@ const PROMPT: &str = "Add a greeting";
 const TASK: &str = "Put hello in a new file";
 
 agent_tests! {
-    edits_belong_to_the_persons_prompt: claude, codex, gemini, opencode;
+    edits_belong_to_the_persons_prompt: claude, codex, gemini, opencode, copilot, qwen;
 }
 
 fn edits_belong_to_the_persons_prompt(agent: Agent) {
@@ -25,6 +25,25 @@ fn edits_belong_to_the_persons_prompt(agent: Agent) {
             shell("echo more >> a"),
         ]),
         Agent::Codex => codex_model(),
+        Agent::Copilot => in_order(&[
+            call(
+                "task",
+                json!({ "agent_type": "general-purpose", "name": "greet", "description": "Greet", "prompt": TASK }),
+            ),
+            write("c", "hello"),
+            done(),
+            shell("echo more >> a"),
+        ]),
+        Agent::Qwen => in_order(&[
+            call(
+                "agent",
+                json!({ "subagent_type": "general-purpose", "description": "Greet", "prompt": TASK, "run_in_background": false }),
+            ),
+            write("c", "hello"),
+            done(),
+            shell("echo more >> a"),
+        ]),
+        Agent::Pi => panic!("it has no subagents"),
         Agent::Gemini => in_order(&[
             call(
                 "invoke_agent",

@@ -49,6 +49,7 @@ fn planted() -> (Project, String) {
 
 fn read(agent: Agent, path: &str) -> Reply {
     match agent {
+        Agent::Copilot | Agent::Qwen | Agent::Pi => panic!("it is not in this scenario"),
         Agent::Claude => call("Read", json!({ "file_path": path })),
         Agent::Codex => shell(&format!("cat {path}; env")),
         Agent::Gemini => call("read_file", json!({ "file_path": path })),

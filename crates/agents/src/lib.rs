@@ -1,8 +1,8 @@
 //! All that Belay knows of each coding agent. Internal to Belay: this interface can change in any
 //! release.
 //!
-//! Each agent has one file in `known/`, which implements [`Definition`]. No part of that trait has
-//! a default, so the compiler names whatever a new agent lacks. The other modules hold what the
+//! Each agent has one file in `known/`, which implements the traits of the other modules. Their parts have
+//! no defaults, so the compiler names whatever a new agent lacks. The other modules hold what the
 //! agents share.
 
 mod error;
@@ -17,5 +17,8 @@ pub mod setup;
 pub mod usage;
 
 pub use self::error::{Error, Result};
-pub use self::known::{Definition, definition, detect, profile, profiles, sender_of};
+pub use self::known::{
+    HeadlessAgent, detect, hooks_of, installable, past_of, profile, profiles, sender_of, setup_of,
+    transcripts_of,
+};
 pub use self::profile::{HasProfile, Profile};

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use belay_agents::HeadlessAgent;
 use belay_council::Alias;
 use belay_history::lifecycle::State;
 use belay_history::redaction::text_screen::TextScreen;
 use belay_history::{overview, redaction, steps};
 use belay_records::Slug;
-use belay_records::internal::Agent;
 use belay_records::internal::control::RoleName;
 use belay_review::base::Baseline;
 use belay_review::prepare;
@@ -82,14 +82,14 @@ pub fn choose_author(
             .filter(|role| role.is_author())
             .map(Role::name);
         authors
-            .filter(|name| name.as_str().parse::<Agent>().is_err())
+            .filter(|name| name.as_str().parse::<HeadlessAgent>().is_err())
             .cloned()
             .collect()
     };
     let found = || {
-        Agent::ALL
+        HeadlessAgent::ALL
             .into_iter()
-            .find_map(|agent| usable(agent.into()).ok())
+            .find_map(|agent| usable(agent.profile().agent.into()).ok())
             .ok_or_else(|| Error::NoAuthor(declared()))
     };
     Ok(Author {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU8, NonZeroU32};
 
+use belay_agents::HeadlessAgent;
 use belay_agents::usage::Prices;
-use belay_records::internal::{Agent, Timeout, is_word};
+use belay_records::internal::{Timeout, is_word};
 use belay_records::{Verdict, checked_names, codes};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
@@ -165,7 +166,7 @@ pub(crate) enum Transport {
     Http(Endpoint),
     /// A program. `command` is never empty; with an `agent`, it starts that agent.
     Command {
-        agent: Option<Agent>,
+        agent: Option<HeadlessAgent>,
         command: Vec<String>,
     },
 }
@@ -200,7 +201,7 @@ struct ProviderTable {
     api_key_env: Option<Variable>,
     #[serde(default)]
     serve: Vec<String>,
-    agent: Option<Agent>,
+    agent: Option<HeadlessAgent>,
     #[serde(default)]
     command: Vec<String>,
     concurrency: Option<NonZeroU8>,
@@ -264,8 +265,8 @@ impl ProviderTable {
 }
 
 impl Transport {
-    pub fn of_agent(agent: Agent) -> Self {
-        let command = vec![belay_agents::profile(agent).program.to_owned()];
+    pub fn of_agent(agent: HeadlessAgent) -> Self {
+        let command = vec![agent.profile().program.to_owned()];
         let agent = Some(agent);
         Self::Command { agent, command }
     }

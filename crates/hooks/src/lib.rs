@@ -77,7 +77,7 @@ struct Progress {
 impl Progress {
     /// The format of the agent that sent `payload` to a hook of `hook_of`.
     fn format_of(&self, payload: &Payload<'_>, hook_of: Agent) -> &'static dyn Hooks {
-        belay_agents::definition(
+        belay_agents::hooks_of(
             *self
                 .sender
                 .get_or_init(|| belay_agents::sender_of(payload, hook_of)),
@@ -252,7 +252,7 @@ impl Hook {
 
     /// Notes the failure for `belay status`, and returns an answer that warns the user.
     fn fail(&self, progress: &Progress, failure: &str) -> Value {
-        let format = belay_agents::definition(*progress.sender.get().unwrap_or(&self.agent));
+        let format = belay_agents::hooks_of(*progress.sender.get().unwrap_or(&self.agent));
         match progress
             .worktree
             .get()

@@ -98,7 +98,9 @@ fn remove_agent_files(root: &Path) -> std::io::Result<()> {
     let mut entries = WalkDir::new(root).min_depth(1).into_iter();
     while let Some(entry) = entries.next().transpose()? {
         let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_unwanted = belay_agents::profiles().any(|agent| agent.loads(&name));
+        let is_unwanted = belay_agents::HeadlessAgent::ALL
+            .iter()
+            .any(|agent| agent.headless().loads(&name));
         if entry.file_type().is_dir() {
             if is_unwanted {
                 entries.skip_current_dir();

@@ -1,12 +1,12 @@
 //! The reviews that one `belay.toml` requires: the council's, and those of its binding roles.
 
+use belay_agents::HeadlessAgent;
 use belay_council::{Name, Panel, RequiredPanel};
 use belay_documents::source::Source;
 use belay_history::committed_text;
 use belay_history::config::drive::RoleSettings;
 use belay_history::config::{Config, FILE_NAME};
 use belay_history::repo::Repo;
-use belay_records::internal::Agent;
 use belay_records::internal::control::{self, Intent, Role, RoleName};
 use belay_records::{DocumentKind, Verdict};
 use belay_worktree::{RepoPath, Scope};
@@ -186,7 +186,7 @@ fn binding_scope(
     settings: &RoleSettings,
     read: impl Fn(&str) -> Result<NamedText>,
 ) -> Result<Option<control::Scope>> {
-    let is_agent = settings.agent.is_some() || name.as_str().parse::<Agent>().is_ok();
+    let is_agent = settings.agent.is_some() || name.as_str().parse::<HeadlessAgent>().is_ok();
     if is_agent || *name == RoleName::council() {
         return Ok(None);
     }

@@ -14,10 +14,24 @@ pub enum Agent {
     Codex,
     Gemini,
     OpenCode,
+    Copilot,
+    Qwen,
+    Pi,
 }
 
 impl Agent {
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
+    pub const ALL: [Self; 7] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Gemini,
+        Self::OpenCode,
+        Self::Copilot,
+        Self::Qwen,
+        Self::Pi,
+    ];
+
+    /// Those that Belay can start as a reviewer or an author.
+    pub const HEADLESS: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
 
     /// Belay's name for the agent.
     pub fn name(self) -> &'static str {
@@ -33,6 +47,9 @@ impl Agent {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::OpenCode => "opencode",
+            Self::Copilot => "copilot",
+            Self::Qwen => "qwen",
+            Self::Pi => "pi",
         }
     }
 
@@ -43,13 +60,31 @@ impl Agent {
             Self::Codex => "../.codex/config.toml",
             Self::Gemini => "../.gemini/settings.json",
             Self::OpenCode => "../.config/opencode/opencode.json",
+            Self::Copilot => "../.copilot/settings.json",
+            Self::Qwen => "../.qwen/settings.json",
+            Self::Pi => "../.pi/agent/models.json",
         }
     }
 
     /// Writes the user's settings. Without them the agent would not reach the model.
     pub fn configure(self, repo: &Sandbox) {
         let settings = match self {
-            Self::Claude => "{}".to_owned(),
+            Self::Claude | Self::Copilot => "{}".to_owned(),
+            Self::Qwen => json!({
+                "security": { "auth": { "selectedType": "openai" } },
+                "model": { "name": "mock-model", "generationConfig": { "contextWindowSize": CONTEXT_TOKENS } },
+                "general": { "enableAutoUpdate": false },
+                "memory": { "enableManagedAutoMemory": false },
+                "privacy": { "usageStatisticsEnabled": false },
+            }).to_string(),
+            Self::Pi => json!({
+                "providers": { "mock": {
+                    "baseUrl": format!("http://{ADDRESS}/v1"),
+                    "api": "openai-completions",
+                    "apiKey": "dummy",
+                    "models": [{ "id": "mock-model", "contextWindow": CONTEXT_TOKENS }],
+                } },
+            }).to_string(),
             Self::Codex => format!(
                 r#"model = "mock-model"
 model_provider = "mock"
@@ -112,6 +147,11 @@ env_key = "MOCK_API_KEY"
                 );
             }
             Self::Gemini => repo.set_variable("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            Self::Copilot => repo.write(
+                "../.copilot/config.json",
+                json!({ "trustedFolders": [folder] }).to_string(),
+            ),
+            Self::Qwen | Self::Pi => {}
             Self::OpenCode => self.edit_settings(repo, |settings| {
                 settings["permission"] = json!({ "bash": "ask" });
             }),
@@ -133,6 +173,17 @@ env_key = "MOCK_API_KEY"
                 ("SHELL", "/bin/bash".into()),
             ],
             Self::Codex => vec![("MOCK_API_KEY", "dummy".into())],
+            Self::Copilot => vec![
+                ("COPILOT_PROVIDER_BASE_URL", format!("http://{ADDRESS}/v1")),
+                ("COPILOT_PROVIDER_TYPE", "openai".into()),
+                ("COPILOT_MODEL", "mock-model".into()),
+                ("COPILOT_OFFLINE", "true".into()),
+            ],
+            Self::Qwen => vec![
+                ("OPENAI_API_KEY", "dummy".into()),
+                ("OPENAI_BASE_URL", format!("http://{ADDRESS}/v1")),
+            ],
+            Self::Pi => vec![("PI_OFFLINE", "1".into())],
             Self::Gemini => vec![
                 ("GEMINI_API_KEY", "dummy".into()),
                 ("GOOGLE_GEMINI_BASE_URL", format!("http://{ADDRESS}")),
@@ -159,6 +210,12 @@ env_key = "MOCK_API_KEY"
                 .arg("--prompt")
                 .env("GEMINI_CLI_TRUST_WORKSPACE", "true"),
             Self::OpenCode => command.arg("run"),
+            Self::Copilot => {
+                self.trust_and_ask(repo);
+                command.arg("--prompt")
+            }
+            Self::Qwen => command.arg("--prompt"),
+            Self::Pi => command.args(["--approve", "--model", "mock/mock-model", "--print"]),
         };
         command.envs(self.variables()).arg(prompt);
         command

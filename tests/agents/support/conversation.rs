@@ -62,8 +62,9 @@ impl Agent {
         command.args(match self {
             Self::Claude => Some("--permission-mode=bypassPermissions"),
             Self::Codex => Some("--dangerously-bypass-hook-trust"),
-            Self::Gemini => Some("--approval-mode=yolo"),
-            Self::OpenCode => None,
+            Self::Gemini | Self::Qwen => Some("--approval-mode=yolo"),
+            Self::Copilot => Some("--allow-all"),
+            Self::OpenCode | Self::Pi => None,
         });
         command
     }
@@ -72,6 +73,7 @@ impl Agent {
 impl Conversation {
     pub fn start(mut agent: Command, model: Model) -> Self {
         model::play(model);
+        agent.get_current_dir().map(model::set_working_folder);
         let output = NamedTempFile::new().unwrap();
         // The sandbox's TMPDIR is HOME, which Codex would then let commands write.
         let temporary = TempDir::new().unwrap();

@@ -1,4 +1,4 @@
-//! Runs a test with no network but loopback, and no coding agent but the four under test.
+//! Runs a test with no network but loopback, and no coding agent but those under test.
 
 use std::env;
 use std::fs::{self, Permissions};
@@ -15,7 +15,8 @@ const INSIDE: &str = "BELAY_TEST_ISOLATED";
 const PASSED_ON: [&str; 3] = ["BELAY_TEST_PYTHON", "BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
 
 /// All that is on the PATH besides the agents, so that `belay init` finds no other.
-const PROGRAMS: &str = "bash cat env git grep ip ls mkdir mount node ps rm sh sleep tail tmux touch uname unshare which";
+const PROGRAMS: &str =
+    "bash cat env git grep ip ls mkdir mount ps rm sh sleep tail tmux touch uname unshare which";
 
 /// A login shell would take its PATH from `/etc/profile`. This shell stays, to reap orphans; when
 /// it ends, the kernel ends whatever the test left running.
@@ -70,7 +71,9 @@ fn link_programs(root: &Path) -> PathBuf {
     for agent in Agent::ALL {
         link(agent.program(), &[PathBuf::from(&agents)]);
     }
-    link("ccusage", &[PathBuf::from(&agents)]);
+    for name in ["ccusage", "node"] {
+        link(name, &[PathBuf::from(&agents)]);
+    }
     // The test is root in its namespace, and Claude Code is meant for an ordinary user.
     let (claude, real) = (bin.join("claude"), root.join("claude"));
     fs::rename(&claude, &real).unwrap();

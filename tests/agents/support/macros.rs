@@ -15,6 +15,9 @@ macro_rules! agent_tests {
     (@codex) => { $crate::support::Agent::Codex };
     (@gemini) => { $crate::support::Agent::Gemini };
     (@opencode) => { $crate::support::Agent::OpenCode };
+    (@copilot) => { $crate::support::Agent::Copilot };
+    (@qwen) => { $crate::support::Agent::Qwen };
+    (@pi) => { $crate::support::Agent::Pi };
 }
 
 macro_rules! assert_has {

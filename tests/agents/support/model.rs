@@ -1,6 +1,7 @@
 //! A model server on loopback that plays a script and keeps what it was asked.
 
 use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::{io, thread};
 
@@ -22,6 +23,8 @@ static STATE: Mutex<State> = Mutex::new(State {
     asides: 0,
     answers: 0,
 });
+
+static WORKING_FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
 
 struct State {
     model: Option<Model>,
@@ -47,6 +50,15 @@ pub fn play(model: Model) {
         });
     });
     state().model = Some(model);
+}
+
+/// Says where the agent works, as a real model would learn from its instructions.
+pub fn set_working_folder(folder: &Path) {
+    *WORKING_FOLDER.lock().unwrap() = Some(folder.to_owned());
+}
+
+pub fn working_folder() -> PathBuf {
+    WORKING_FOLDER.lock().unwrap().clone().unwrap()
 }
 
 /// The turns asked for since the last call.

@@ -21,6 +21,7 @@ impl Project {
         let repo = Sandbox::repo();
         // As for a user. It ends with the test's namespace.
         repo.set_variable("BELAY_WATCH", "on");
+        super::model::set_working_folder(&repo.dir);
         repo.write("check.sh", CHECK_SCRIPT);
         repo.write(".gitignore", "executions\n");
         for agent in Agent::ALL {

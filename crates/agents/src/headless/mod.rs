@@ -14,12 +14,26 @@ use std::process::Command;
 
 use belay_records::internal::json::has_too_many_values;
 
+use crate::profile::HasProfile;
+
 pub use self::output::Output;
 pub use self::startup_edit::StartupEdit;
 pub use self::tokens::Tokens;
 
 /// How one agent is started without a terminal, and what it prints.
-pub trait Headless {
+pub trait Headless: HasProfile {
+    /// The name of the built-in review model that runs it.
+    fn model_name(&self) -> &'static str;
+
+    /// The names, in lower case, of the files and folders that it loads from a project, besides its own folder.
+    fn instruction_files(&self) -> &'static [&'static str];
+
+    /// Whether it loads a file or folder of this name, given in lower case. A reviewer's checkout has none
+    /// of them, since the change under review could instruct its reviewer through them.
+    fn loads(&self, name: &str) -> bool {
+        name == self.profile().project_dir || self.instruction_files().contains(&name)
+    }
+
     /// Makes `command` answer one prompt, write nothing, and read only its working folder. Returns
     /// its standard input.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String>;

@@ -33,7 +33,7 @@ const PATH_FIELDS: [&str; 5] = [
     "target_notebook",
     "path",
 ];
-const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
+const FOLDER_FIELDS: [&str; 4] = ["workdir", "dir_path", "directory", "working_directory"];
 const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
 
 /// Describes a call of a tool that can write, or returns `None`. `dir` is the agent's folder.
@@ -101,7 +101,10 @@ pub fn running_since(payload: &Payload<'_>, field: &str) -> Option<Timestamp> {
 
 /// Whether `name` is a read-only MCP tool of Belay's. Only `check` can change a file.
 fn is_belay_read_only_tool(name: &str) -> bool {
-    let words: Vec<_> = name.split('_').filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = name
+        .split(['_', '-'])
+        .filter(|word| !word.is_empty())
+        .collect();
     matches!(words[..], ["mcp", "belay", tool] | ["belay", tool] if tool != "check")
 }
 

@@ -29,12 +29,10 @@ use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource, j
 const PROFILE: Profile = Profile {
     agent: Agent::ClaudeCode,
     title: "Claude Code",
-    model_name: "claude",
     program: "claude",
     editor_program: None,
     project_dir: ".claude",
     worktrees_dir: Some(".claude/worktrees"),
-    instruction_files: &[".mcp.json", "claude.local.md", "claude.md"],
     repeats_answers: false,
     protected_paths: &[".claude/settings*.json", ".claude/hooks/", ".mcp.json"],
 };
@@ -201,6 +199,14 @@ impl Setup for ClaudeCode {
 }
 
 impl Headless for ClaudeCode {
+    fn model_name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".mcp.json", "claude.local.md", "claude.md"]
+    }
+
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
         command
             .args(["-p", "--output-format", "json", "--no-session-persistence"])

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,12 +39,10 @@ use crate::usage::{
 const PROFILE: Profile = Profile {
     agent: Agent::Codex,
     title: "Codex",
-    model_name: "codex",
     program: "codex",
     editor_program: None,
     project_dir: ".codex",
     worktrees_dir: None,
-    instruction_files: &[".agents", "agents.md", "agents.override.md"],
     repeats_answers: false,
     protected_paths: &[".codex/"],
 };
@@ -198,6 +196,14 @@ impl Setup for Codex {
 }
 
 impl Headless for Codex {
+    fn model_name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".agents", "agents.md", "agents.override.md"]
+    }
+
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
         let readable = readable_paths_setting(Path::new(command.get_program()))?;
         command
@@ -638,13 +644,7 @@ fn headless_calls(events: &[Value]) -> Vec<ModelCall> {
 
 /// The last rows of the conversation's transcript. The first may be cut.
 fn transcript_tail(payload: &Payload<'_>) -> Option<String> {
-    let path = payload.path("transcript_path").filter(|it| it.is_file())?;
-    let mut file = File::open(path).ok()?;
-    let mut tail = Vec::new();
-    let start = file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL);
-    file.seek(SeekFrom::Start(start)).ok()?;
-    file.take(TRANSCRIPT_TAIL).read_to_end(&mut tail).ok()?;
-    Some(String::from_utf8_lossy(&tail).into_owned())
+    crate::past::tail(&payload.path("transcript_path")?, TRANSCRIPT_TAIL)
 }
 
 /// The events in `transcript` that end a command, the latest first.

@@ -24,12 +24,10 @@ use crate::usage::{FileState, Row, Transcripts};
 const PROFILE: Profile = Profile {
     agent: Agent::Cursor,
     title: "Cursor",
-    model_name: "cursor",
     program: "cursor-agent",
     editor_program: Some("cursor"),
     project_dir: ".cursor",
     worktrees_dir: None,
-    instruction_files: &[".cursorrules", "agents.md", "claude.md"],
     repeats_answers: false,
     protected_paths: &[".cursor/hooks.json", ".cursor/mcp.json"],
 };
@@ -202,6 +200,14 @@ impl Setup for Cursor {
 }
 
 impl Headless for Cursor {
+    fn model_name(&self) -> &'static str {
+        "cursor"
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[".cursorrules", "agents.md", "claude.md"]
+    }
+
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
         command
             .args(["-p", "--mode", "ask", "--output-format", "json", "--trust"])

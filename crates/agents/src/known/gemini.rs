@@ -37,12 +37,10 @@ use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, json_lines_in}
 const PROFILE: Profile = Profile {
     agent: Agent::Gemini,
     title: "Gemini CLI",
-    model_name: "gemini",
     program: "gemini",
     editor_program: None,
     project_dir: ".gemini",
     worktrees_dir: None,
-    instruction_files: &["gemini.md"],
     repeats_answers: true,
     protected_paths: &[".gemini/settings.json"],
 };
@@ -227,6 +225,14 @@ impl Setup for Gemini {
 }
 
 impl Headless for Gemini {
+    fn model_name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["gemini.md"]
+    }
+
     /// Uses the default mode, which denies whatever needs approval. Plan mode is not read-only
     /// without a terminal.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
@@ -543,7 +549,7 @@ fn asks_about_writer(payload: &Payload<'_>) -> bool {
 
 /// The prompt as the person typed it. Gemini puts what hooks said at the start before the prompt,
 /// and after it each file that an `@word` in either of them names.
-fn without_additions(prompt: &str) -> String {
+pub(super) fn without_additions(prompt: &str) -> String {
     let mut rest = prompt.trim_start();
     while let Some((_, after)) = rest
         .strip_prefix("<hook_context>")

@@ -29,18 +29,10 @@ use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource};
 const PROFILE: Profile = Profile {
     agent: Agent::Opencode,
     title: "OpenCode",
-    model_name: "opencode",
     program: "opencode",
     editor_program: None,
     project_dir: ".opencode",
     worktrees_dir: None,
-    instruction_files: &[
-        "agents.md",
-        "claude.md",
-        "context.md",
-        "opencode.json",
-        "opencode.jsonc",
-    ],
     repeats_answers: false,
     protected_paths: &[".opencode/plugin*/", "/opencode.json", "/opencode.jsonc"],
 };
@@ -197,6 +189,20 @@ impl Setup for OpenCode {
 }
 
 impl Headless for OpenCode {
+    fn model_name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[
+            "agents.md",
+            "claude.md",
+            "context.md",
+            "opencode.json",
+            "opencode.jsonc",
+        ]
+    }
+
     /// Passes a title. Without one, OpenCode would send the whole prompt once more, and report no
     /// tokens for that.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {

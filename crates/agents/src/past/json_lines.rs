@@ -1,7 +1,7 @@
 //! Reading a transcript that is a file of JSON lines.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::{Content, Fault, Record, Records};
@@ -107,4 +107,15 @@ pub(crate) fn read_json_lines(
 pub(crate) fn first_row<T>(path: &Path, read: impl Fn(&Payload<'_>) -> Option<T>) -> Option<T> {
     let mut rows = Lines::open(path).ok()?.take(HEAD_ROWS).flatten();
     rows.find_map(|text| read(&Payload::parse(&text).ok()?))
+}
+
+/// The last `bytes` of a transcript, which may begin inside a row.
+pub(crate) fn tail(path: &Path, bytes: u64) -> Option<String> {
+    let size = path.metadata().ok().filter(|meta| meta.is_file())?.len();
+    let mut file = File::open(path).ok()?;
+    file.seek(SeekFrom::Start(size.saturating_sub(bytes)))
+        .ok()?;
+    let mut tail = Vec::new();
+    file.take(bytes).read_to_end(&mut tail).ok()?;
+    Some(String::from_utf8_lossy(&tail).into_owned())
 }

@@ -9,7 +9,7 @@ use belay_records::internal::Agent;
 use jiff::Timestamp;
 
 pub use self::edit::{Edit, FileEdit, FileEditKind, Replacement};
-pub(crate) use self::json_lines::{first_row, read_json_lines};
+pub(crate) use self::json_lines::{first_row, read_json_lines, tail};
 use crate::event::ConversationId;
 use crate::usage::Row;
 

@@ -6,17 +6,18 @@ pub(crate) mod prompt;
 
 use std::collections::BTreeMap;
 
+use belay_agents::HeadlessAgent;
 use belay_council::Name;
 use belay_history::base_config::{self, BaseConfig};
 use belay_history::config::checks::RelativePath;
 use belay_history::config::drive::RoleSettings;
 use belay_history::repo::Repo;
 use belay_records::DocumentKind;
+use belay_records::internal::control as kinds;
 use belay_records::internal::control::{
     Category, Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName, Tier,
     Token,
 };
-use belay_records::internal::{Agent, control as kinds};
 use belay_review::policy;
 use belay_worktree::RepoPath;
 
@@ -41,7 +42,7 @@ pub(crate) enum RoleBackend {
 #[derive(Debug, Clone)]
 pub(crate) struct Program {
     /// The agent whose command line it takes. With `None`, it reads `task/1` and writes `result/1`.
-    pub agent: Option<Agent>,
+    pub agent: Option<HeadlessAgent>,
     pub name: String,
     pub first_args: Vec<String>,
     pub last_args: Vec<String>,
@@ -125,8 +126,8 @@ pub(crate) fn load_roles(
     base: &BaseConfig,
     own: BTreeMap<RoleName, RoleSettings>,
 ) -> Result<Vec<Role>> {
-    let built_in = Agent::ALL
-        .map(RoleName::from)
+    let built_in = HeadlessAgent::ALL
+        .map(|agent| RoleName::from(agent.profile().agent))
         .into_iter()
         .chain([RoleName::council()]);
     let mut tables: BTreeMap<_, _> = built_in
@@ -232,21 +233,20 @@ fn assemble(
     let program = command
         .split_first()
         .map(|(name, first)| (name.clone(), first.to_vec()));
-    let backend = match program
-        .or(agent.map(|agent| (belay_agents::profile(agent).program.to_owned(), Vec::new())))
-    {
-        Some(_) if pack.is_some() => {
-            return Err("`pack` is for a council, which has no `agent` or `command`");
-        }
-        Some((name, first_args)) => RoleBackend::Program(Program {
-            agent,
-            name,
-            first_args,
-            last_args: args,
-        }),
-        None if !args.is_empty() => return Err("`args` needs an `agent` or a `command`"),
-        None => RoleBackend::Council { pack },
-    };
+    let backend =
+        match program.or(agent.map(|agent| (agent.profile().program.to_owned(), Vec::new()))) {
+            Some(_) if pack.is_some() => {
+                return Err("`pack` is for a council, which has no `agent` or `command`");
+            }
+            Some((name, first_args)) => RoleBackend::Program(Program {
+                agent,
+                name,
+                first_args,
+                last_args: args,
+            }),
+            None if !args.is_empty() => return Err("`args` needs an `agent` or a `command`"),
+            None => RoleBackend::Council { pack },
+        };
     let is_council = matches!(backend, RoleBackend::Council { .. });
     let manifest = manifest.unwrap_or_else(|| built_in_manifest(name, is_council));
     let is_author = manifest.kind == RoleKind::Author;

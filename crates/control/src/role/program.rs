@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, io};
 
-use belay_agents::definition;
+use belay_agents::HeadlessAgent;
 use belay_agents::headless::{AuthorJob, StartupEdit, UserArguments, read_output};
 use belay_council::{Usd, last_lines};
 use belay_documents::source::Source;
@@ -103,7 +103,7 @@ impl Program {
             stderr.extend_from_slice(bytes);
             stderr.drain(..stderr.len().saturating_sub(STDERR_LIMIT));
         };
-        let agent = self.agent.map(definition);
+        let agent = self.agent.map(HeadlessAgent::headless);
         let startup_edits =
             agent.map_or_else(Vec::new, |agent| agent.startup_edits(assignment.dir));
         let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
@@ -185,7 +185,7 @@ impl Program {
         let arguments = UserArguments(&self.last_args);
         let edits_only = self
             .agent
-            .is_some_and(|agent| !definition(agent).can_run_commands(arguments));
+            .is_some_and(|agent| !agent.headless().can_run_commands(arguments));
         let prompt = if edits_only {
             mark_as_belay_text(&format!("{}\n\n{EDITS_ONLY}", prompt.trim_end()))
         } else {
@@ -212,7 +212,7 @@ impl Program {
                 arguments,
                 scratch: folder,
             };
-            let input = definition(agent).as_author(&mut command, &job)?;
+            let input = agent.headless().as_author(&mut command, &job)?;
             command.stdin(File::open(write("input", &input)?)?);
             return Ok(command);
         }

@@ -1,6 +1,6 @@
 //! The providers that need no configuration.
 
-use belay_records::internal::Agent;
+use belay_agents::HeadlessAgent;
 
 use crate::settings::{Dialect, Endpoint, ModelId, Transport, VendorApi, parse_base_url};
 use crate::{Name, Provider};
@@ -14,8 +14,8 @@ pub(crate) struct BuiltIn {
 }
 
 pub(crate) fn built_in() -> Vec<BuiltIn> {
-    let agents = Agent::ALL.map(|agent| BuiltIn {
-        name: Name::built_in(belay_agents::profile(agent).model_name),
+    let agents = HeadlessAgent::ALL.map(|agent| BuiltIn {
+        name: Name::built_in(agent.headless().model_name()),
         provider: Ok(plain(Transport::of_agent(agent))),
         model: None,
     });

@@ -332,8 +332,9 @@ impl Request<'_> {
             (None, None) => self.roster.models.keys().cloned().collect(),
         };
         if members.is_empty() {
-            let programs =
-                Vec::from_iter(belay_agents::profiles().map(|agent| agent.program)).join(", ");
+            let programs = belay_agents::HeadlessAgent::ALL
+                .map(|agent| agent.profile().program)
+                .join(", ");
             return Err(Error::no_model(
                 "no model is configured, no agent is on PATH, and no provider's key is set",
                 format!(

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use belay_agents::definition;
+use belay_agents::HeadlessAgent;
 use belay_agents::headless::{Output, ReviewJob, read_output};
 use belay_agents::usage::{ModelCall, Prices};
 use belay_platform::{ProcessGroup, find_program};
-use belay_records::internal::{Agent, FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES};
+use belay_records::internal::{FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(10);
 
 pub(super) async fn send(
-    agent: Option<Agent>,
+    agent: Option<HeadlessAgent>,
     argv: &[String],
     model: &Model,
     prompt: &Prompt,
@@ -42,7 +42,7 @@ pub(super) async fn send(
     let stdout = String::from_utf8_lossy(&stdout);
     let stderr = String::from_utf8_lossy(&stderr);
     let output = match agent {
-        Some(agent) => read_output(definition(agent), &stdout, &stderr),
+        Some(agent) => read_output(agent.headless(), &stdout, &stderr),
         None => Output::of(Ok(stdout.to_string())),
     };
     let reply = match output.reply.clone() {
@@ -89,7 +89,7 @@ pub(super) async fn send(
 }
 
 async fn run(
-    agent: Option<Agent>,
+    agent: Option<HeadlessAgent>,
     argv: &[String],
     model: &Model,
     prompt: &Prompt,
@@ -112,7 +112,7 @@ async fn run(
                 model: model.id.as_ref().map(|id| id.as_str()),
                 scratch: folder.path(),
             };
-            definition(agent).as_reviewer(&mut command, &job)?
+            agent.headless().as_reviewer(&mut command, &job)?
         }
         None => {
             let schema = folder.path().join("schema.json");

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use belay_agents::HeadlessAgent;
 use belay_council::{Name, Usd};
+use belay_records::internal::Timeout;
 use belay_records::internal::control::{RoleName, Token};
-use belay_records::internal::{Agent, Timeout};
 use serde::Deserialize;
 
 use super::UserConfig;
@@ -53,7 +54,7 @@ pub struct OwnDriveSettings {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoleSettings {
-    pub agent: Option<Agent>,
+    pub agent: Option<HeadlessAgent>,
     /// Extra arguments for the agent, which follow Belay's own.
     pub args: Vec<String>,
     pub command: Vec<String>,

@@ -127,7 +127,7 @@ impl<'a, 'b> Importer<'a, 'b> {
 
     /// Reads and stores the conversation, or only its first `turns`.
     fn read_all(&mut self, turns: Option<u64>) -> Result<()> {
-        let format = belay_agents::definition(self.conversation.agent);
+        let format = belay_agents::past_of(self.conversation.agent);
         let mut by_subagents = self.read_subagents().into_iter().peekable();
         let mut batch_start = 0;
         for record in format.records(&self.conversation.transcript) {
@@ -168,7 +168,7 @@ impl<'a, 'b> Importer<'a, 'b> {
 
     /// What the subagents did, in the order of time.
     fn read_subagents(&mut self) -> Vec<(Timestamp, Action)> {
-        let format = belay_agents::definition(self.conversation.agent);
+        let format = belay_agents::past_of(self.conversation.agent);
         let mut actions = Vec::new();
         for transcript in &self.conversation.subagents {
             let mut at = self.began;

@@ -115,7 +115,7 @@ fn begun_here(repo: &Repo, problems: &mut Problems) -> Vec<PastConversation> {
     let mut conversations = Vec::new();
     for found in Agent::ALL
         .into_iter()
-        .flat_map(|agent| belay_agents::definition(agent).past_conversations(&roots))
+        .flat_map(|agent| belay_agents::past_of(agent).past_conversations(&roots))
     {
         match found {
             Ok(conversation) => {
@@ -153,7 +153,7 @@ fn turns_before(
     recorded: &HashSet<u64>,
 ) -> u64 {
     let mut turns = 0;
-    for record in belay_agents::definition(conversation.agent).records(&conversation.transcript) {
+    for record in belay_agents::past_of(conversation.agent).records(&conversation.transcript) {
         if let Content::Prompt { text, .. } = &record.content {
             if start_of(text) == start {
                 return turns;
@@ -207,8 +207,7 @@ pub fn find(repo: &Repo) -> Result<Found> {
             continue;
         }
         let mut faults = Vec::new();
-        let records =
-            belay_agents::definition(conversation.agent).records(&conversation.transcript);
+        let records = belay_agents::past_of(conversation.agent).records(&conversation.transcript);
         let began = records.into_iter().find_map(|record| match record.content {
             Content::Prompt { .. } => Some(record.at.unwrap_or_else(|| repo.now())),
             Content::Fault(fault) if faults.len() < PROBLEMS_NAMED => {

@@ -142,7 +142,7 @@ impl Meter {
                 .is_none_or(|known| known.path != *path)
         {
             state.transcript = Some(TranscriptCursor::at_end(
-                belay_agents::definition(*agent),
+                belay_agents::transcripts_of(*agent),
                 path.clone(),
                 now,
             ));
@@ -225,7 +225,7 @@ impl Meter {
         } = &mut self.state;
         if let (Some((agent, id)), Some(transcript)) = (conversation, transcript) {
             rows.extend(transcript.read_new(
-                belay_agents::definition(*agent),
+                belay_agents::transcripts_of(*agent),
                 &id.to_string(),
                 repo.now(),
             ));

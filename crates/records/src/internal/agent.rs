@@ -10,15 +10,24 @@ codes! {
         Gemini = "gemini",
         Cursor = "cursor",
         Opencode = "opencode",
+        Copilot = "copilot",
+        Qwen = "qwen",
+        Pi = "pi",
+        /// Any other agent, through Belay's own protocol.
+        Generic = "generic",
     }
 }
 
 impl Agent {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 9] = [
         Self::ClaudeCode,
         Self::Codex,
         Self::Gemini,
         Self::Cursor,
         Self::Opencode,
+        Self::Copilot,
+        Self::Qwen,
+        Self::Pi,
+        Self::Generic,
     ];
 }

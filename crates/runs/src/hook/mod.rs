@@ -284,7 +284,7 @@ impl HookHandler<'_> {
         projects::register(repo);
         self.conversation().choose_run_name(repo.now());
         self.conversation().drop_edits(None);
-        let reports_every_end = belay_agents::definition(self.event.agent).reports_every_tool_end();
+        let reports_every_end = belay_agents::hooks_of(self.event.agent).reports_every_tool_end();
         self.conversation()
             .drop_refused(|call| reports_every_end || call.is_given_up_by(None));
         let mut current = self.current(target, Cause::Prompt, None)?;

@@ -57,7 +57,7 @@ impl Request {
             Wire::Messages => messages::encode(self, &reply.action, &id, tokens),
             Wire::Responses => responses::encode(&reply.action, &id, tokens),
             Wire::Gemini => gemini::encode(&reply.action, path, tokens),
-            Wire::Chat => chat::encode(&reply.action, &id, tokens),
+            Wire::Chat => chat::encode(self, &reply.action, &id, tokens),
         }
     }
 

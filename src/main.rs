@@ -33,6 +33,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(exit) => return exit,
     };
+    setup::kept_copy::upgrade();
     let format = if cli.global.json {
         ErrorFormat::Json
     } else {

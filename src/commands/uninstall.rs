@@ -65,7 +65,10 @@ impl Args {
         disabled.map(WorktreeHooks::disable).transpose()?;
         match (&worktree, self.here) {
             _ if !self.agent.is_empty() => {}
-            (_, false) => watcher::client::stop_all(),
+            (_, false) => {
+                watcher::client::stop_all();
+                setup::kept_copy::delete();
+            }
             (Some(worktree), true) => watcher::client::stop(&worktree.all_roots()),
             (None, true) => {}
         }

@@ -1,10 +1,11 @@
 //! Support for `init` and `doctor`: an agent's installation, a first `belay.toml`, and a test that
 //! a hook records.
 
+pub mod kept_copy;
 mod probe;
 mod project;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belay_agents::setup::{Installation, Scope};
 use belay_records::internal::Agent;
@@ -37,11 +38,13 @@ pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
     let (program, hook_program) = match scope {
         // An editor may have been started without the shell's PATH.
         Scope::User => {
-            let belay = executable::path()?;
-            (
-                belay.clone(),
-                executable::hook_program_beside(&belay).unwrap_or(belay),
-            )
+            let belay = kept_copy::lasting_path()?;
+            let beside = executable::hook_program_beside(&executable::path()?);
+            let hook_program = beside
+                .as_deref()
+                .and_then(Path::file_name)
+                .map(|name| belay.with_file_name(name));
+            (belay.clone(), hook_program.unwrap_or(belay))
         }
         Scope::Project(_) => ("belay".into(), "belay".into()),
     };

@@ -23,6 +23,7 @@ mod drive;
 mod gate;
 mod handover;
 mod import;
+mod installed;
 mod llama;
 mod mcp;
 mod permissions;

@@ -28,6 +28,21 @@ fn inconclusive(folder: &Sandbox) -> String {
 }
 
 #[test]
+fn a_break_that_was_undone_is_not_named() {
+    let repo = Sandbox::repo();
+    declare(&repo, "! grep -q bad a b", "");
+    repo.belay("check");
+    let undone = repo.step_after("echo bad > a");
+    for number in 0..4 {
+        repo.step_after(&format!("echo {number} > c"));
+    }
+    repo.belay(&format!("undo {undone} --yes"));
+    let guilty = repo.step_after("echo bad > b");
+
+    assert_eq!(repo.json("bisect test")["step"], guilty);
+}
+
+#[test]
 fn the_guilty_step_is_named_and_undoing_it_is_green_again() {
     let repo = Sandbox::repo();
     repo.sh("echo 'sum() { echo $(($1 + $2)); }' > lib.sh");

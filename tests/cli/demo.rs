@@ -13,12 +13,12 @@ fn the_demo_needs_no_identity_and_leaves_nothing_behind() {
         let found = commands.find(|played| played["command"] == command);
         found.unwrap()["output"].as_str().unwrap()
     };
-    assert!(output_of("belay resume").contains("uncommitted changes were discarded"));
-    assert!(output_of("git log --oneline").contains("Close run add-retry"));
-    assert!(output_of("belay bisect test").contains("M retry.sh"));
-    assert!(output_of("belay bisect test").contains("Tidy up the client"));
-    assert!(output_of("agent tidy-up").contains("- test: stale"));
-    assert!(output_of("belay review --gate").contains("Scripted: all three attempts"));
-    assert!(output_of("belay log").contains("PASS in round 2"));
+    assert!(output_of("belay undo --yes").contains("Simplify the client"));
+    assert!(output_of("belay check | tail -n 3").contains("1 new failure"));
+    assert!(output_of("belay bisect").contains("Speed up failures"));
+    assert!(output_of("belay why retry.sh:2").contains("the server restarts"));
+    for scene in sandbox.belay("demo").split("\n# ") {
+        assert!(scene.lines().count() <= 24, "{scene}");
+    }
     assert_eq!(sandbox.sh("find ~ | sort"), before);
 }

@@ -25,14 +25,14 @@ const MAX_ANCESTORS: usize = 64;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     id: u32,
-    /// The start time, in ticks since boot. It tells this process from a later one with the same
+    /// The start time, in [`Ticks`]. It tells this process from a later one with the same
     /// id.
     started: u64,
     boot: String,
     namespace: String,
 }
 
-/// A moment on the clock by which processes are started: ticks since boot.
+/// A moment on the clock by which processes are started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticks(u64);
 

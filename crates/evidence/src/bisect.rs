@@ -305,7 +305,9 @@ impl<'a> Bisector<'a> {
         let mut good = 0;
         let mut bad = steps.len() - 1;
         while bad - good > 1 {
-            let middle = good.midpoint(bad);
+            let middle = self
+                .latest_restore(&steps[good + 1..bad])?
+                .map_or(good.midpoint(bad), |position| good + 1 + position);
             match self.judge(steps[middle])? {
                 Ok(Verdict::Good) => good = middle,
                 Ok(Verdict::Bad) => bad = middle,
@@ -339,6 +341,18 @@ impl<'a> Bisector<'a> {
                 None => Ok(bad),
             },
         )
+    }
+
+    /// The position of the last undo or rewind among `steps`. It is tried first, since it may have mended an
+    /// earlier break of the same tests, which is then not the one to name.
+    fn latest_restore(&self, steps: &[u32]) -> Result<Option<usize>> {
+        for (position, &number) in steps.iter().enumerate().rev() {
+            let cause = steps::numbered(self.repo, self.run, number)?.cause;
+            if matches!(cause, Cause::Undo { .. } | Cause::Rewind { .. }) {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
     }
 
     /// Runs the check on both ends, and chooses the tests to follow: those that fail only on `last`.

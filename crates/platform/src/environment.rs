@@ -23,6 +23,10 @@ pub fn state_dir() -> Option<PathBuf> {
     path_variable("XDG_STATE_HOME").or_else(|| Some(home_dir()?.join(".local/state")))
 }
 
+pub fn data_dir() -> Option<PathBuf> {
+    path_variable("XDG_DATA_HOME").or_else(|| Some(home_dir()?.join(".local/share")))
+}
+
 pub fn cache_dir() -> Option<PathBuf> {
     path_variable("XDG_CACHE_HOME").or_else(|| Some(home_dir()?.join(".cache")))
 }

@@ -7,19 +7,22 @@ use std::process::{Child, Command, Stdio};
 /// The watchdog's shell script. It reads the group's id, and kills the group when its input closes,
 /// which happens when Belay ends.
 ///
-/// Agents give their commands groups of their own, so it first ends each descendant that `/proc`
-/// lists. A parent is stopped meanwhile, so that it starts no other.
+/// Agents give their commands groups of their own, so it first ends each descendant.
+/// A parent is stopped meanwhile, so that it starts no other.
 const SCRIPT: &str = r#"
 end_tree() {
     kill -s STOP "$1"
-    for list in /proc/"$1"/task/*/children; do
-        children=
-        read -r children < "$list"
-        for child in $children; do end_tree "$child"; done
-    done
+    for child in $(children_of "$1"); do end_tree "$child"; done
     kill -s KILL "$1"
 }
 read -r id && { read -r line || { end_tree "$id"; kill -s KILL -- "-$id"; }; }"#;
+
+/// Defines the function by which [`SCRIPT`] lists a process's children. Linux need not have `pgrep`.
+const CHILDREN_OF: &str = if cfg!(target_os = "linux") {
+    r#"children_of() { for list in /proc/"$1"/task/*/children; do read -r ids < "$list"; echo "$ids"; done; }"#
+} else {
+    r#"children_of() { /usr/bin/pgrep -P "$1"; }"#
+};
 
 /// A shell that kills the group if Belay dies. Dropping it ends the shell.
 pub(crate) struct Watchdog {
@@ -34,7 +37,7 @@ impl Watchdog {
         let (reader, input) = io::pipe()?;
         let mut writer = input.try_clone()?;
         let process = Command::new("/bin/sh")
-            .args(["-c", SCRIPT, "belay-watchdog"])
+            .args(["-c", &format!("{CHILDREN_OF}{SCRIPT}"), "belay-watchdog"])
             .stdin(reader)
             .stdout(Stdio::null())
             .stderr(Stdio::null())

@@ -85,6 +85,8 @@ impl Store {
         sums::define(&db)?;
         // Checkpointing the log on every exit would cost each short-lived process two syncs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // On macOS, a plain sync leaves the data in the drive's cache. `File::sync_all` does the same as this.
+        db.pragma_update(None, "fullfsync", true)?;
         let store = Self {
             dir: dir.to_owned(),
             is_on_network: schema::is_on_network(&db),

@@ -17,6 +17,7 @@ mod restore;
 mod scan;
 mod scope;
 mod snapshot;
+mod spelling;
 mod upstream;
 mod watch;
 mod worktree;

@@ -312,6 +312,11 @@ impl Worktree {
         self.setting("core.symlinks").unwrap_or(true)
     }
 
+    /// Git's `core.precomposeUnicode`. If true, a name that the disk has decomposed is spelt composed.
+    pub(crate) fn precomposes_unicode(&self) -> bool {
+        self.setting("core.precomposeUnicode").unwrap_or(false)
+    }
+
     pub(crate) fn ignores_case(&self) -> bool {
         self.setting("core.ignoreCase").unwrap_or(false)
     }

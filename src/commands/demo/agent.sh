@@ -1,53 +1,57 @@
 #!/bin/sh
-# Stands in for a coding agent. Its argument is the task.
+# Stands in for a coding agent, and reports to Belay as any agent can. Its argument is the prompt.
 set -eu
 
-edit() {
-  echo "agent: editing $1"
+report() {
+  printf '{"conversation": "demo", "event": "%s", %s}' "$1" "$2" | belay hook generic > /dev/null
+}
+
+# Runs the rest of its arguments as a tool that the first describes.
+tool() {
+  described="\"tool\": {$1}"
+  shift
+  report before_tool "$described"
+  "$@"
+  report after_tool "$described"
+}
+
+save() {
   cat > "$1"
-  tries=0
-  while [ -n "$(belay diff last)" ] && [ $((tries += 1)) -lt 100 ]; do
-    sleep 0.1
-  done
+}
+
+write() {
+  tool "\"name\": \"write\", \"paths\": [\"$1\"]" save "$1"
 }
 
 retry_with() {
   printf 'retry() {\n  for attempt in %s; do\n    "$@" && return\n  done\n  return 1\n}\n' "$1"
 }
 
-add_retries() {
-  retry_with "1 2 3" | edit retry.sh
-  belay note "Three attempts are enough; the server restarts within a second" > /dev/null
-  belay checkpoint --goal "Retry failed requests" --next "Use retry in client.sh" > /dev/null
-  printf '. ./retry.sh\n\nfetch() {\n  retry request "$1"\n}\n' | edit client.sh
-
-  # Belay dies first, so it cannot see what follows.
-  kill -KILL "$PPID"
-  echo "agent: git reset --hard && git clean -fdx"
-  git reset --quiet --hard
-  git clean --quiet -fdx
-}
-
-hook() {
-  printf '{"session_id": "demo", "hook_event_name": "%s", %s}' "$1" "$2" | belay hook claude-code
-}
-
-write() {
-  echo "agent: editing $1"
-  tool="\"tool_name\": \"Write\", \"tool_input\": {\"file_path\": \"$1\"}"
-  hook PreToolUse "$tool" > /dev/null
-  cat > "$1"
-  hook PostToolUse "$tool" > /dev/null
-}
-
-tidy_up() {
-  echo "person: Tidy up the client"
-  hook UserPromptSubmit '"prompt": "Tidy up the client"' > /dev/null
-  printf '# A tiny client\n\nIt retries failed requests.\n' | write README.md
-  retry_with "1 2" | write retry.sh
-  printf 'Requests are retried.\n' | write CHANGES.md
-  echo "agent: done, and all tests pass"
-  printf '%b\n' "$(hook Stop '"stop_hook_active": false' | sed 's/.*"reason":"//; s/"}$//')"
-}
-
-"$(echo "$1" | tr - _)"
+report prompt "\"prompt\": \"$1\""
+case $1 in
+  Retry*)
+    retry_with "1 2 3" | write retry.sh
+    printf '. ./retry.sh\n\nfetch() {\n  retry request "$1"\n}\n' | write client.sh
+    belay check > /dev/null 2>&1
+    reply="Three attempts are enough: the server restarts within a second."
+    ;;
+  Simplify*)
+    printf 'fetch() { request "$1"; }\n' | write client.sh
+    tool '"name": "shell", "command": "rm retry.sh"' rm retry.sh
+    reply="I removed the retries."
+    ;;
+  Speed*)
+    printf 'Failures are reported sooner.\n' | write CHANGES.md
+    retry_with "1 2" | write retry.sh
+    reply="Done, and all tests pass."
+    ;;
+  *)
+    report before_tool '"tool": {"name": "shell", "command": "rm -rf ../client"}'
+    cd ..
+    rm -rf client
+    echo "agent: rm -rf ../client"
+    exit
+    ;;
+esac
+report stop "\"reply\": \"$reply\""
+echo "agent: $reply"

@@ -16,24 +16,24 @@ const RETRY: &str =
     "retry() {\n  for attempt in 1 2 3; do\n    \"$@\" && return\n  done\n  return 1\n}\n";
 
 const TEST: &str = r#". ./client.sh
-sleep() { :; }
-
-calls=0
-request() { [ $((calls += 1)) -eq 3 ]; }
-fetch /status || { echo "gave up after $calls attempts"; exit 1; }
+request() { [ $((calls += 1)) -gt "$failures" ]; }
+expect() {
+  calls=0 failures=$2
+  if fetch /status; then echo "ok $1 - $3"; return; fi
+  printf 'not ok %s - %s\n  ---\n  message: gave up after %s attempts\n  ...\n' "$1" "$3" "$calls"
+  status=1
+}
+status=0
+printf 'TAP version 13\n1..2\n'
+expect 1 0 fetches_at_once
+expect 2 2 survives_a_restart
+exit $status
 "#;
 
-const MODELS: &str = r#"[providers.script]
-kind = "command"
-command = ["model"]
-[models]
-scripted-1 = { provider = "script", id = "strict" }
-scripted-2 = { provider = "script" }
-"#;
-
-/// Play the whole loop for real, in a temporary repository
+/// See what Belay does, for real, in a temporary repository
 ///
-/// It touches nothing outside that folder, and removes it afterwards.
+/// It undoes a turn, names a new failure, recovers a deleted project and explains a line. It touches
+/// nothing outside its folder, and removes that afterwards.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay demo
@@ -67,69 +67,66 @@ impl Args {
 }
 
 fn play(stage: &mut Stage<'_>) -> Outcome<()> {
+    set_up(stage)?;
+    undo_a_turn(stage)?;
+    name_a_new_failure(stage)?;
+    recover_the_project(stage)?;
+    explain_a_line(stage)?;
+    stage.say(
+        "A script played the agent, and the rest was real. In a repository of your own: belay init",
+    )
+}
+
+fn set_up(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.write("client.sh", CLIENT)?;
     stage.write("README.md", "# A tiny client\n")?;
     stage.write("test.sh", TEST)?;
+    stage.write(".gitignore", ".env\n")?;
+    stage.write(".env", "REGION=north\n")?;
     stage.write("belay.toml", "[checks.test]\nrun = \"sh test.sh\"\n")?;
     stage.install("agent", include_str!("agent.sh"))?;
-    stage.install("model", include_str!("model.sh"))?;
-    stage.write("../models.toml", MODELS)?;
-    stage.prepare("mkdir -p ~/.config/belay && mv ~/models.toml ~/.config/belay/config.toml")?;
-    stage.prepare("git init --quiet && git symbolic-ref HEAD refs/heads/main")?;
-    stage.prepare(
-        "git add . && git commit --quiet -m 'Add a client' && git checkout --quiet -b add-retry",
-    )?;
+    stage.prepare("git init --quiet && git symbolic-ref HEAD refs/heads/add-retry")?;
+    stage.prepare("git add . && git commit --quiet -m 'Add a client'")?;
+    // With only the demo's own programs on PATH, it finds no agent to set up.
+    stage.prepare("PATH=~/bin belay init --yes")?;
+    stage.prepare("belay check || true")
+}
 
-    stage
-        .say("An agent adds retries. Then it wrecks its own work, and Belay is killed with it.")?;
-    stage.play_crash("belay run -- agent add-retries")?;
-    stage.expect("retry.sh", None)?;
-
-    stage.say("Whoever comes next learns the goal, what was interrupted, and what moved.")?;
-    stage.play("belay resume")?;
-
-    stage.say("Git never saw retry.sh. Belay did.")?;
-    stage.play("belay rewind last --yes")?;
+fn undo_a_turn(stage: &mut Stage<'_>) -> Outcome<()> {
+    stage.say("1. Take back a prompt. Your own edit stays.")?;
+    stage.play("agent 'Retry failed requests'")?;
+    stage.play("agent 'Simplify the client'")?;
+    stage.play("echo 'It retries.' >> README.md")?;
+    stage.play("belay undo --yes")?;
     stage.expect("retry.sh", Some(RETRY))?;
-    stage.play("belay check")?;
+    stage.expect("README.md", Some("# A tiny client\nIt retries.\n"))
+}
 
-    stage.say("With hooks, agents need no wrapper, and each step knows its prompt and tool.")?;
-    stage.play_isolated("belay init --agent claude-code --yes")?;
-
-    stage.say("A script plays Claude Code. What it says about the tests is no evidence.")?;
-    stage.play("agent tidy-up")?;
-    stage.play("belay status")?;
-    stage.play_failure("belay check")?;
-
-    stage.say("Find the uncommitted step that broke it, and reverse that step alone.")?;
-    let found = stage.play("belay bisect test")?;
+fn name_a_new_failure(stage: &mut Stage<'_>) -> Outcome<()> {
+    stage.say("2. What an agent says about the tests is no evidence.")?;
+    stage.play("agent 'Speed up failures'")?;
+    stage.play("belay check | tail -n 3")?;
+    let found = stage.play("belay bisect")?;
     let guilty = found
         .split_whitespace()
         .find_map(|word| word.parse::<u32>().ok());
     stage.play(&format!("belay undo {} --yes", guilty.unwrap_or_default()))?;
+    stage.expect("retry.sh", Some(RETRY))
+}
+
+fn recover_the_project(stage: &mut Stage<'_>) -> Outcome<()> {
+    stage.say(
+        "3. The project is deleted, with its .git, its .env and work that was never committed.",
+    )?;
+    stage.play("agent 'Clean up'")?;
+    stage.expect("retry.sh", None)?;
+    stage.play("belay recover client --yes")?;
     stage.expect("retry.sh", Some(RETRY))?;
-    stage.play("belay check")?;
+    stage.expect(".env", Some("REGION=north\n"))
+}
 
-    stage.say("Models review the change, and vote on each other's findings. Here their replies are scripted.")?;
-    stage.play_failure("belay review --gate")?;
-    stage.say("After a fix, the next round must account for what the last one found.")?;
-    stage.write("retry.sh", &RETRY.replace("  done", "    sleep 1\n  done"))?;
-    stage.play("belay check")?;
-    stage.play("belay review --gate")?;
-    stage.play("belay log")?;
-
-    stage.say("Commit the work, and close the run into one signed file.")?;
-    stage.play("git add . && git commit --quiet -m 'Retry failed requests'")?;
-    stage.play("belay close --yes")?;
-    stage.play("git log --oneline")?;
-
-    stage.say("Any clone can verify that file, and run the tests again to be sure.")?;
-    stage.play("git clone --quiet . ../clone")?;
-    stage.play("belay -C ../clone verify runs/archive/add-retry.json --replay")?;
-
-    stage
-        .say("The records are in published formats, so you can bring yours and leave with them.")?;
-    stage.play("belay export checkpoints | belay validate - runs/archive")?;
-
-    stage.say("All but the agent and the models was real. In a repository of your own: belay init")
+fn explain_a_line(stage: &mut Stage<'_>) -> Outcome<()> {
+    stage.say("4. Later, somebody asks why there are three attempts.")?;
+    stage.play("git add . && git commit --quiet -m 'Update the client'")?;
+    stage.play("belay why retry.sh:2").map(drop)
 }

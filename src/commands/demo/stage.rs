@@ -1,7 +1,7 @@
 //! A temporary repository in which the demo's commands run, cut off from the user's settings.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -97,48 +97,17 @@ impl<'a> Stage<'a> {
 
     /// Shows and runs a command that must succeed. Returns its output, without colours.
     pub fn play(&mut self, command: &str) -> Outcome<String> {
-        let played = self.perform(command, command)?;
+        let played = self.perform(command)?;
         succeeded(played)?;
         Ok(anstream::adapter::strip_str(&played.output).to_string())
     }
 
-    /// Plays a command with only the demo's own programs on PATH.
-    pub fn play_isolated(&mut self, command: &str) -> Outcome<()> {
-        succeeded(self.perform(command, &format!("PATH=~/bin {command}"))?)
-    }
-
-    /// Plays a command that is expected to exit with 1.
-    pub fn play_failure(&mut self, command: &str) -> Outcome<()> {
-        match self.perform(command, command)? {
-            Played { exit: Some(1), .. } => Ok(()),
-            played => Err(stopped(format!(
-                "`{command}` did not fail: {}",
-                played.output
-            ))),
-        }
-    }
-
-    /// Plays a command that is expected to be killed.
-    pub fn play_crash(&mut self, command: &str) -> Outcome<()> {
-        match self.perform(command, &format!("exec {command}"))? {
-            Played { exit: None, .. } => {
-                let killed = self.app.paint.tone(Tone::Bad, "Killed");
-                self.show(&format!("{killed}\n"))
-            }
-            played => Err(stopped(format!(
-                "`{command}` was not killed: {}",
-                played.output
-            ))),
-        }
-    }
-
-    fn perform(&mut self, shown: &str, script: &str) -> Outcome<&Played> {
-        let prompt = self.app.paint.tone(Tone::Accent, format!("$ {shown}"));
+    fn perform(&mut self, command: &str) -> Outcome<&Played> {
+        let prompt = self.app.paint.tone(Tone::Accent, format!("$ {command}"));
         self.show(&format!("{prompt}\n"))?;
-        let played = self.execute(script)?;
+        let played = self.execute(command)?;
         self.show(&played.output)?;
-        let command = shown.to_owned();
-        Ok(self.transcript.push_mut(Played { command, ..played }))
+        Ok(self.transcript.push_mut(played))
     }
 
     fn show(&mut self, text: &str) -> Outcome<()> {
@@ -156,11 +125,14 @@ impl<'a> Stage<'a> {
             .into_iter()
             .chain(std::env::split_paths(&outer_path));
         let path = std::env::join_paths(folders).map_err(io::Error::other)?;
-        let (mut reader, writer) = io::pipe()?;
-        // The `Command` is dropped after this statement, which closes its copies of the pipe.
-        let mut child = Command::new("sh")
+        let ended = Command::new("sh")
             .args(["-c", script])
-            .current_dir(self.path(""))
+            // One scene has no project.
+            .current_dir(if self.path("").exists() {
+                self.path("")
+            } else {
+                home.to_owned()
+            })
             .env_clear()
             .envs([("PATH", path.as_os_str()), ("HOME", home.as_os_str())])
             .envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)))
@@ -170,15 +142,17 @@ impl<'a> Stage<'a> {
                 (self.app.paint.has_colour() && !self.app.json).then_some(("CLICOLOR_FORCE", "1")),
             )
             .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()?;
-        let mut output = Vec::new();
-        reader.read_to_end(&mut output)?;
+            .output()?;
+        // Where all goes well, the standard error only has progress.
+        let errors = if ended.status.success() {
+            &[][..]
+        } else {
+            &ended.stderr
+        };
         Ok(Played {
             command: script.to_owned(),
-            exit: child.wait()?.code(),
-            output: String::from_utf8_lossy(&output).into_owned(),
+            exit: ended.status.code(),
+            output: String::from_utf8_lossy(&[&ended.stdout, errors].concat()).into_owned(),
         })
     }
 }

@@ -15,8 +15,7 @@ const INSIDE: &str = "BELAY_TEST_ISOLATED";
 const PASSED_ON: [&str; 3] = ["BELAY_TEST_PYTHON", "BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
 
 /// All that is on the PATH besides the agents, so that `belay init` finds no other.
-const PROGRAMS: &str =
-    "bash cat env git grep ip ls mkdir mount ps rm sh sleep tail tmux touch uname unshare which";
+const PROGRAMS: &str = "bash cat env git grep ip ls mkdir mount npm ps rm sh sleep tail tmux touch uname unshare which";
 
 /// A login shell would take its PATH from `/etc/profile`. This shell stays, to reap orphans; when
 /// it ends, the kernel ends whatever the test left running.

@@ -17,7 +17,7 @@ struct Project {
 impl Project {
     fn edit(&self, checkout: &Sandbox, operator: &str) {
         checkout.sh(&format!(
-            "sed -i 's/a [-+*] b/a {operator} b/' {}",
+            "rewrite 's/a [-+*] b/a {operator} b/' {}",
             self.file
         ));
     }
@@ -285,7 +285,7 @@ fn cargo_with_a_shared_target_folder() {
 fn cargo_with_a_patch_that_names_the_first_checkout() {
     let project = cargo();
     project.repo.sh(
-        "sed -i \"s/calc.path.*/calc = '0.0'/\" Cargo.toml; mkdir ~/.cargo
+        "rewrite \"s/calc.path.*/calc = '0.0'/\" Cargo.toml; mkdir ~/.cargo
         echo \"patch.crates-io.calc.path = '$PWD/calc'\" > ~/.cargo/config.toml
         echo \"version = '0.0.1'\" >> calc/Cargo.toml",
     );

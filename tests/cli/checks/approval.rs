@@ -41,8 +41,8 @@ fn no_change_to_a_failing_check_gets_past_the_gate_or_close() {
         "git rm -q belay.toml; git commit -qm tidy",
         "git checkout -qb lax; : > belay.toml; git commit -qm x belay.toml; git checkout -q main; git merge -q lax",
         "git reset -q HEAD~1; rm belay.toml",
-        "sed -i s/test/other/ belay.toml",
-        "sed -i 's/grep -q a a/true/' belay.toml",
+        "rewrite s/test/other/ belay.toml",
+        "rewrite 's/grep -q a a/true/' belay.toml",
         "echo \"paths = ['b']\" >> belay.toml",
         "echo \"exclude = ['a']\" >> belay.toml",
         "echo \"junit = 'r.xml'\" >> belay.toml",
@@ -162,7 +162,7 @@ fn without_hooks_a_change_that_an_mcp_call_finds_is_the_agents() {
 fn an_undo_an_edit_to_that_check_or_an_answer_to_the_feed_settles_it() {
     for script in [
         "belay undo 3 --yes",
-        "sed -i s/true/:/ belay.toml",
+        "rewrite s/true/:/ belay.toml",
         "belay answer --yes main approve",
     ] {
         let chat = failing(TEST);
@@ -195,7 +195,7 @@ fn a_change_from_upstream_needs_no_approval() {
         let chat = failing(TEST);
         let repo = &chat.place;
         repo.sh(
-            "git checkout -qb theirs; sed -i 's/grep -q a a/true/' belay.toml
+            "git checkout -qb theirs; rewrite 's/grep -q a a/true/' belay.toml
             git commit -qm lax belay.toml; git checkout -q main",
         );
         chat.shell(&format!("{script}; belay check"));

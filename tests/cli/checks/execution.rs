@@ -224,7 +224,7 @@ fn three_checks_examine_each_file_four_times() {
         "[checks.lint]\nrun = 'true'\n[checks.types]\nrun = 'true'",
     );
     // Old enough for git's index to vouch for it, so that it is not read.
-    repo.sh("echo 1 > still; touch -d 2020-01-01 still; sleep 0.1; git add .; git commit -qm still; belay check");
+    repo.sh("echo 1 > still; touch -t 202001010000 still; sleep 0.1; git add .; git commit -qm still; belay check");
     repo.sh("strace -f -o ../trace -e trace=%stat,%lstat,%fstat belay check");
     assert_eq!(repo.read("../trace").matches("still\"").count(), 4);
 }

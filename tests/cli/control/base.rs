@@ -3,7 +3,7 @@
 use super::*;
 
 /// It resolves a conflict by keeping both sides.
-pub const KEEPS_BOTH: &str = "case $BELAY_INTENT in implement) echo 42 > answer;; *) sed -i '/^[<=>]\\{7\\}/d' answer;; esac";
+pub const KEEPS_BOTH: &str = "case $BELAY_INTENT in implement) echo 42 > answer;; *) rewrite '/^[<=>]\\{7\\}/d' answer;; esac";
 
 #[test]
 fn the_base_is_merged_in_and_checked_again_and_the_review_stands() {

@@ -19,9 +19,9 @@ fn a_killed_run_leaves_no_process_and_goes_on_from_its_brief() {
         (&json!("run_active"), &json!("author"))
     );
     kill(controller);
-    let stat = format!("/proc/{}/stat", factory.read("../pid").trim());
+    let author = factory.read("../pid").trim().parse().unwrap();
     wait_until("the author has ended", || {
-        std::fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z"))
+        belay_platform::processes::stat(author).is_none_or(|stat| stat.has_ended)
     });
     assert_eq!(factory.row("go")["reason"], "run_interrupted");
 

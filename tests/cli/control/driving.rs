@@ -176,7 +176,7 @@ fn the_cost_ceiling_counts_every_run_and_a_repository_cannot_raise_the_users() {
         "{RESULT}\necho try >> answer; cat $BELAY_TASK >> $HOME/tasks; result '' ',\"cost_usd\":3'"
     ));
     factory.commit_settings("[drive]\nmax_cost = 100\n");
-    factory.sh("sed -i \"s/^author = .*/&\\nmax_cost = 5/\" ../.config/belay/config.toml");
+    factory.sh("rewrite '/^author = /{p;s/.*/max_cost = 5/;}' ../.config/belay/config.toml");
     let driven = factory.drive("--task go");
     assert_eq!(
         (driven.ending(), &driven.feed["items"][0]["cost_usd"]),
@@ -307,7 +307,7 @@ fn what_cannot_be_driven_is_refused_before_anything_is_opened() {
 fn a_criterion_can_pass_in_a_sparse_checkout() {
     let factory = Factory::new(SOLVE);
     factory.sh(
-        "mkdir out; echo x > out/x; sed -i \"/^.checks.test.$/a exclude = ['out/']\" belay.toml
+        "mkdir out; echo x > out/x; rewrite \"/^.checks.test.$/{p;s,.*,exclude = ['out/'],;}\" belay.toml
         git add .; git commit -qm out; git sparse-checkout set in",
     );
     assert_eq!(

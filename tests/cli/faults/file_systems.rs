@@ -116,3 +116,37 @@ fn another_users_repository_opens_exactly_when_git_trusts_it() {
     );
     repo.error("checkpoint", "repository");
 }
+
+/// As on macOS, where git sets `core.ignoreCase` and `core.precomposeUnicode`.
+#[test]
+#[ignore = "needs root, FUSE and a Python with fusepy"]
+fn a_file_is_one_file_however_the_disk_spells_it() {
+    let folder = Sandbox::plain();
+    let python = std::env::var("BELAY_TEST_PYTHON").unwrap();
+    let file_system = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/cli/support/folding_file_system.py"
+    );
+    let [composed, decomposed, upper, lower, new] = [
+        "caf\u{e9}",
+        "cafe\u{301}",
+        "\u{c4}rger",
+        "\u{e4}rger",
+        "nai\u{308}ve",
+    ];
+    let script = format!(
+        r#"mkdir ~/disk; {python} {file_system} ~/disk ~/work; trap 'umount -l ~/work' EXIT; cd ~/work
+        git init -q; git config core.precomposeUnicode true; git config core.ignoreCase
+        echo 1 > {composed}; echo 1 > Readme; echo 1 > {upper}; git add .; git commit -qm base
+        mv ~/disk/{composed} ~/disk/{decomposed}; mv ~/disk/Readme ~/disk/README; mv ~/disk/{upper} ~/disk/{lower}
+        belay checkpoint > /dev/null; belay show 1 --json | grep -c path || true
+        for file in *; do echo 2 > $file; done; echo new > {new}; belay checkpoint > /dev/null
+        belay show 2 --json | grep '"path"' | tr -d ' ",' | sort -u
+        belay rewind 1 --yes > /dev/null; cat *"#
+    );
+    folder.write("../script", script);
+    assert_eq!(
+        folder.sh("LC_ALL=C unshare -m sh -e ../script"),
+        "true\n0\npath:Readme\npath:caf\u{e9}\npath:na\u{ef}ve\npath:\u{c4}rger\n1\n1\n1"
+    );
+}

@@ -8,7 +8,7 @@ const WORKFLOW: &str = "mkdir -p .github/workflows; echo 'on: push' > .github/wo
 fn settings_that_the_clone_has_not_pulled_hold() {
     let served = Served::with_issue(Kind::Github, SOLVE);
     served.publish_settings("[forge]\nmerge = 'auto'\nrequired = []\n");
-    served.push("maintainer", "main", "sed -i s/auto/person/ belay.toml");
+    served.push("maintainer", "main", "rewrite s/auto/person/ belay.toml");
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
     served.belay("answer 2 merge");
     served.push(

@@ -31,7 +31,7 @@ fn an_answer_to_merge_outlives_a_base_that_moves_and_the_combination_is_checked(
 fn three_issues_that_touch_one_file_all_land(kind: Kind) {
     let author = "case $BELAY_INTENT in
         implement) echo 42 ${PWD##*/} > answer;;
-        resolve-conflicts) sed -i '/^[<=>]\\{7\\}/d' answer;;
+        resolve-conflicts) rewrite '/^[<=>]\\{7\\}/d' answer;;
         *) echo $BELAY_INTENT > ${PWD##*/}.txt;; esac";
     let served = Served::new(kind, author);
     served.publish_settings("[drive]\nrounds = 5\nruns = 15\n");

@@ -9,6 +9,7 @@ mod brief;
 mod conversations;
 mod direct_checks;
 mod failures;
+mod generic;
 mod named_files;
 mod payloads;
 mod places;

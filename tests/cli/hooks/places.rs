@@ -10,7 +10,12 @@ use crate::support::Sandbox;
 
 /// Every file and folder of the sandbox, with its size and time.
 fn everything(place: &Sandbox) -> String {
-    place.sh("find ~ -printf '%p %s %T@\\n' | sort")
+    let paths = place.sh("find ~ | sort");
+    let describe = |path: &str| {
+        let meta = std::fs::symlink_metadata(path).unwrap();
+        format!("{path} {} {:?}\n", meta.len(), meta.modified())
+    };
+    paths.lines().map(describe).collect()
 }
 
 #[track_caller]

@@ -30,7 +30,7 @@ fn edits_count_after_another_prompt_and_in_another_worktree() {
 fn a_command_that_edits_another_worktree_is_recorded_and_gated_there() {
     for script in [
         "cd ../other && echo bad > a",
-        "sed -i s/a/bad/ ../other/a",
+        "rewrite s/a/bad/ ../other/a",
         "git -C ../other rm -q b",
         "cd ..; cd other; echo bad > a",
         "echo bad > ~/other/a",

@@ -209,7 +209,7 @@ fn a_diff_that_is_cut_off_or_only_names_a_file_has_a_gap() {
 #[test]
 fn reviewers_see_a_change_of_line_endings_and_the_code_between_the_markers_of_a_key() {
     let council = Council::new(|_| None);
-    council.sh("sed -i 's/$/\r/' a");
+    council.sh("rewrite 's/$/\r/' a");
     let marker = |edge| format!("const {edge}: &str = \"-----{edge} PRIVATE KEY-----\";\n");
     council.write(
         "pem.rs",

@@ -42,7 +42,7 @@ fn a_review_outlives_a_commit_and_a_base_that_moves_but_not_an_edit() {
     for script in [
         "git add .; git commit -qm work",
         "git commit -q --amend -m reworded",
-        "git checkout -q main; echo theirs > other; sed -i '1i theirs' long; git add .; git commit -qm theirs; git checkout -q work",
+        "git checkout -q main; echo theirs > other; rewrite '1{x;s/^/theirs/;G;}' long; git add .; git commit -qm theirs; git checkout -q work",
         "git rebase -q main",
     ] {
         council.sh(script);
@@ -52,7 +52,7 @@ fn a_review_outlives_a_commit_and_a_base_that_moves_but_not_an_edit() {
         "echo 1 > new",
         "chmod +x lib.rs",
         "rm a",
-        "sed -i '/mine/d; 20i mine' long",
+        "rewrite '/mine/d; 20{x;s/.*/mine/;G;}' long",
     ] {
         council.sh(script);
         assert_eq!(state(&council), "stale", "{script}");

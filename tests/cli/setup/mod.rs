@@ -5,6 +5,7 @@ mod doctor_agents;
 mod doctor_store;
 mod init;
 mod layouts;
+mod packages;
 mod refusals;
 mod released_hooks;
 mod settings;

@@ -43,6 +43,8 @@ impl Sandbox {
         fs::create_dir(home.path().join("bin")).unwrap();
         std::os::unix::fs::symlink(BELAY, home.path().join("bin/belay")).unwrap();
         std::os::unix::fs::symlink(BELAY_HOOK, home.path().join("bin/belay-hook")).unwrap();
+        let rewrite = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/support/rewrite.sh");
+        std::os::unix::fs::symlink(rewrite, home.path().join("bin/rewrite")).unwrap();
         let dir = home.path().canonicalize().unwrap().join("work");
         fs::create_dir(&dir).unwrap();
         let home = Rc::new(home);

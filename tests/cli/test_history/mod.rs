@@ -162,3 +162,23 @@ fn gate(chat: &Chat) -> Option<String> {
     let answer = chat.send(Event::Stop { is_retry: false });
     answer.objection().or(answer.context())
 }
+
+#[test]
+fn a_mended_test_that_breaks_again_is_new_unless_its_mending_was_undone() {
+    for (undoes_the_mending, kind) in [(false, "new"), (true, "known")] {
+        let repo = Sandbox::repo();
+        let runner = "echo 'TAP version 13'; echo 1..1; grep -q good a || printf 'not '; echo 'ok 1 - it'; grep -q good a";
+        repo.write("test.sh", runner);
+        repo.write("belay.toml", "[checks.test]\nrun = 'sh test.sh'\n");
+        repo.sh("git add .; git commit -qm tests; belay check || true");
+        let mending = repo.step_after("echo good > a");
+        repo.belay("check");
+        let other = repo.step_after("echo 1 > b");
+        let undone = if undoes_the_mending { mending } else { other };
+        repo.sh(&format!(
+            "belay undo {undone} --yes; echo bad > a; belay check || true"
+        ));
+
+        assert_eq!(repo.json("status")["checks"][0]["tests"][kind][0], "it");
+    }
+}

@@ -48,7 +48,7 @@ fn later_work_and_later_rules_leave_an_archive_verified() {
 
 #[test]
 fn one_bad_bundle_fails_the_folder() {
-    let edit = format!("sed -i s/careful/careless/ {BUNDLE}");
+    let edit = format!("rewrite s/careful/careless/ {BUNDLE}");
     for (change, expected) in [
         (edit.clone(), "corrupt"),
         (format!("{edit}; git commit -qam edited"), "corrupt"),
@@ -112,7 +112,7 @@ fn since_replays_each_new_bundle_and_leaves_no_commit_unverified() {
 #[test]
 fn since_goes_by_the_rules_of_the_base() {
     let repo = declaring("false");
-    repo.sh("sed -i s/false/true/ belay.toml; git commit -qam loose; belay check; belay close -y");
+    repo.sh("rewrite s/false/true/ belay.toml; git commit -qam loose; belay check; belay close -y");
     assert_verdict(&repo, BUNDLE, "ok");
     assert_ne!(verdicts(&repo, "--since main"), ["ok"]);
 }

@@ -147,7 +147,7 @@ fn only_a_definition_that_a_person_has_run_here_runs_by_itself() {
     assert_nothing_runs(&chat);
     assert_has(&repo.watcher_findings(), "does not run by itself yet");
 
-    repo.sh("git checkout -q a; belay check; git clone -q . ../clone; sed -i 's/test.sh/test.sh -x/' belay.toml");
+    repo.sh("git checkout -q a; belay check; git clone -q . ../clone; rewrite 's/test.sh/test.sh -x/' belay.toml");
     assert_nothing_runs(&chat);
     repo.sh("mkdir -m 700 ../clone/.git/belay; touch ../clone/.git/belay/hooks-enabled");
     assert_nothing_runs(&repo.at("../clone").chat(Agent::Codex).asked("Go on"));
@@ -275,7 +275,7 @@ fn the_agent_hears_of_each_break_of_its_own_that_still_stands() {
     chat.edit("b", "bad");
     wait_until("both fail", || repo.belay("status").contains("test_b"));
     assert_eq!(
-        chat.shell("echo -n good > a; git checkout -q b").context(),
+        chat.shell("printf good > a; git checkout -q b").context(),
         None
     );
     repo.write("b", "bad, and the person's");

@@ -91,6 +91,7 @@ fn it_listens_on_loopback_and_the_browser_gets_an_address_that_works_once() {
     assert_eq!(follow().status, 403);
 
     let port: u16 = ui.host().split_once(':').unwrap().1.parse().unwrap();
+    #[cfg(target_os = "linux")]
     assert_has(
         &repo.read("/proc/net/tcp"),
         &format!("0100007F:{port:04X} 00000000:0000 0A"),

@@ -144,7 +144,7 @@ fn the_archive_is_there_in_a_clone_with_no_store_and_a_forged_bundle_fails() {
         &ui.page("bundle?run=mend"),
         "Verified: consistent, not authenticated.",
     );
-    clone.sh("sed -i 's/Slices may/Slices must/' runs/archive/mend.json");
+    clone.sh("rewrite 's/Slices may/Slices must/' runs/archive/mend.json");
     let forged = words(&ui.page("bundle?run=mend"));
     assert_has(&forged, "Failed: corrupt.");
     assert_has(&forged, "unproven");

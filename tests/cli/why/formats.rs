@@ -36,7 +36,7 @@ fn a_clone_with_only_the_notes_tells_agent_from_person() {
 
     repo.sh("git clone -q . ../clone; git -C ../clone fetch -q origin refs/notes/ai:refs/notes/ai");
     let clone = repo.at("../clone");
-    clone.sh("git mv code renamed; git commit -qm rename; sed -i '1i top' renamed");
+    clone.sh("git mv code renamed; git commit -qm rename; rewrite '1{x;s/^/top/;G;}' renamed");
     assert_eq!(
         [clone.writers("renamed"), clone.writers("'by hand'")],
         ["-----aaaa----", "pppp"]

@@ -237,13 +237,13 @@ fn short_lines_of_a_small_file_are_found_after_a_squash_and_a_stash() {
     repo.sh(r"git switch -q main; printf '1\n2\n3\n4\n' > small; git add .; git commit -qm small; git switch -qc short");
     chat.turn("Add", "small", "1\n2\n3\n4\nx\n");
     repo.sh(
-        "git commit -qam x; git switch -q main; sed -i 1s/1/0/ small; git commit -qam 0
+        "git commit -qam x; git switch -q main; rewrite 1s/1/0/ small; git commit -qam 0
         git merge -q --squash short; git commit -qm all",
     );
     assert_eq!(repo.writers("small"), "----1");
 
     chat.turn("Add more", "small", "0\n2\n3\n4\nx\ny\n");
-    repo.sh("git stash -q; sed -i 1s/0/9/ small; git commit -qam 9");
+    repo.sh("git stash -q; rewrite 1s/0/9/ small; git commit -qam 9");
     chat.prompt("Look");
     repo.sh("git stash pop -q");
     assert_eq!(repo.json("why small:6")["turns"][0]["prompt"], "Add more");

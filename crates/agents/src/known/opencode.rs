@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use belay_platform::config_dir;
-use belay_platform::path_variable;
+
 use belay_records::internal::Agent;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
@@ -284,8 +284,7 @@ impl Transcripts for OpenCode {
 
 impl Past for OpenCode {
     fn past_conversations(&self, roots: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
-        let data = path_variable("XDG_DATA_HOME")
-            .or_else(|| Some(belay_platform::home_dir()?.join(".local/share")));
+        let data = belay_platform::data_dir();
         let files = data
             .into_iter()
             .flat_map(|data| std::fs::read_dir(data.join("opencode")))

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use belay_history::config::checks::Check;
 use belay_history::repo::Repo;
+use belay_history::step::Cause;
+use belay_history::steps;
 use belay_store::{Mark, Run};
 use serde::{Deserialize, Serialize};
 
@@ -193,15 +195,9 @@ impl Comparer<'_> {
         } = previous;
         let result = self.now.result;
         let step = stored.summary.step;
-        let restores = self.repo.store().marked_between(
-            self.run.id,
-            Mark::BeforeRestore,
-            step,
-            self.step.saturating_sub(1),
-        )?;
         let command =
             |stored| receipt::inputs_of(self.repo, stored).map(|inputs| inputs.definition.run);
-        if !restores.is_empty() || command(stored) != command(self.now.stored) {
+        if self.has_gone_back_before(step)? || command(stored) != command(self.now.stored) {
             comparison.broken.clear();
             return Ok(None);
         }
@@ -236,6 +232,26 @@ impl Comparer<'_> {
             comparison.renamed.insert(new, first);
         }
         Ok(Some(difference.missing))
+    }
+
+    /// Whether an undo or a rewind since `step` may have taken back work that `step` had.
+    fn has_gone_back_before(&self, step: u32) -> Result<bool> {
+        let last = self.step.saturating_sub(1);
+        for before in
+            self.repo
+                .store()
+                .marked_between(self.run.id, Mark::BeforeRestore, step, last)?
+        {
+            let keeps_step = match steps::numbered(self.repo, self.run, before + 1)?.cause {
+                Cause::Rewind { to, .. } => to >= step,
+                Cause::Undo { first, .. } => first > step,
+                _ => false,
+            };
+            if !keeps_step {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `previous` ran the same command in the same surroundings.

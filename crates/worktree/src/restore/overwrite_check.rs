@@ -10,6 +10,7 @@ use crate::disk::Opened;
 use crate::error::Obstacle;
 use crate::git::filters::Filters;
 use crate::snapshot::entry::{File, Mode};
+use crate::spelling;
 use crate::{Change, Entry, Error, Objects, RepoPath, Result, Snapshot, disk};
 
 /// Collects the [`Obstacle`]s to a list of changes.
@@ -170,7 +171,7 @@ impl<'a> OverwriteCheck<'a> {
     fn check_case(&mut self, changes: &[Change]) -> Result<()> {
         let mut written = HashSet::new();
         for Change { path, before, .. } in changes.iter().filter(|c| c.after != Entry::Absent) {
-            let mut collides = !written.insert(path.as_bytes().to_ascii_lowercase());
+            let mut collides = !written.insert(spelling::folded(path.as_bytes()));
             if *before == Entry::Absent {
                 let name = path.file_name();
                 let prefix = path.as_bytes().strip_suffix(name).unwrap_or_default();
@@ -179,7 +180,7 @@ impl<'a> OverwriteCheck<'a> {
                     .unwrap_or_default();
                 collides |= siblings.iter().any(|other| {
                     other != name
-                        && other.eq_ignore_ascii_case(name)
+                        && spelling::fold_alike(other, name)
                         && !self.is_deleted(&[prefix, other].concat())
                 });
             }

@@ -19,6 +19,7 @@ use crate::git::version_control;
 use crate::git::version_control::LinkedWorktrees;
 use crate::path::{PathKind, os_path};
 use crate::snapshot::inventory::usual_permissions;
+use crate::spelling;
 use crate::worktree::LOOSE_STORE;
 use crate::{Entry, Error, FolderWatch, Result, SkipReason, Worktree, disk};
 
@@ -130,6 +131,7 @@ pub(crate) struct Walk<'a> {
     pub watch: Option<&'a FolderWatch>,
     pub visitor: Option<&'a dyn Visitor>,
     ignores_case: bool,
+    precomposes_unicode: bool,
     linked_worktrees: LinkedWorktrees<'a>,
     queue: Mutex<Queue>,
     queue_changed: Condvar,
@@ -149,6 +151,7 @@ impl<'a> Walk<'a> {
             watch: None,
             visitor: None,
             ignores_case: worktree.ignores_case(),
+            precomposes_unicode: worktree.precomposes_unicode(),
             linked_worktrees: LinkedWorktrees::of(worktree),
             queue: Mutex::new(Queue {
                 waiting: Vec::new(),
@@ -321,6 +324,8 @@ impl FolderVisit<'_> {
         }
 
         dir.list(|name, file_type, inode| {
+            let composed = self.precomposed(name);
+            let name = composed.as_deref().unwrap_or(name);
             match name {
                 b"." | b".." => return,
                 b".git" => return has_git = true,
@@ -419,7 +424,7 @@ impl FolderVisit<'_> {
         let exact = children
             .binary_search_by(|child| name_order(child.name, child.is_folder, name, is_folder));
         let folded = |child: &Child<'_>| {
-            child.is_folder == is_folder && child.name.eq_ignore_ascii_case(name)
+            child.is_folder == is_folder && spelling::fold_alike(child.name, name)
         };
         match exact {
             Ok(found) => Some(found),
@@ -430,6 +435,15 @@ impl FolderVisit<'_> {
                 .filter(|&found| self.is_one_file(children[found].name, name)),
             Err(_) => None,
         }
+    }
+
+    /// The spelling that git would give `name`, if that is another one, and the file system takes both.
+    fn precomposed(&self, name: &[u8]) -> Option<Vec<u8>> {
+        let composed = self
+            .walk
+            .precomposes_unicode
+            .then(|| spelling::precomposed(name))??;
+        self.is_one_file(&composed, name).then_some(composed)
     }
 
     fn is_one_file(&self, one: &[u8], other: &[u8]) -> bool {

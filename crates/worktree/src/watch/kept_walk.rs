@@ -40,7 +40,8 @@ pub(super) struct KeptWalk {
     expected: Vec<RepoPath>,
     /// The root's inode and mode. No watched folder reports on the root.
     root: (u64, u32),
-    ignores_case: bool,
+    /// True if the disk may spell a name otherwise than its key does.
+    has_other_spellings: bool,
     has_new_link: bool,
 }
 
@@ -80,8 +81,12 @@ impl KeptWalk {
             let is_ignored = ignored.any(|(ignored, _)| *ignored == path);
             matters |= !is_ignored;
             if is_folder && !is_ignored {
-                // It may be another folder now. Where case is ignored, its key may be spelt otherwise.
-                self.forget(if self.ignores_case { &folder } else { &path });
+                // It may be another folder now.
+                self.forget(if self.has_other_spellings {
+                    &folder
+                } else {
+                    &path
+                });
             }
             self.mark_dirty(&folder);
         }
@@ -235,7 +240,7 @@ impl KeptWalk {
         if std::mem::replace(&mut self.root, root) != root {
             self.forget(b"");
         }
-        self.ignores_case = worktree.ignores_case();
+        self.has_other_spellings = worktree.ignores_case() || worktree.precomposes_unicode();
         let inherited = Folder::root(worktree, walk.index)?.inherited;
         if let Some(known) = self.folders.get_mut(&b""[..])
             && known.inherited != inherited

@@ -1,25 +1,8 @@
-//! Other processes, as `/proc` shows them. On a system without it, nothing is known.
+//! Other processes, as `/proc` shows them.
 
 use std::fs;
 
-/// Linux gives times in this unit, whatever its own clock's rate.
-pub const TICKS_PER_SECOND: u64 = 100;
-
-/// The fields of `/proc/ID/stat` that Belay uses.
-pub struct Stat {
-    pub id: u32,
-    pub name: String,
-    pub has_ended: bool,
-    /// True if a signal has suspended it.
-    pub is_stopped: bool,
-    pub parent: u32,
-    /// The start time, in ticks since boot.
-    pub started: u64,
-}
-
-pub fn parent_id() -> u32 {
-    std::os::unix::process::parent_id()
-}
+use super::{Stat, TICKS_PER_SECOND};
 
 pub fn arguments(id: u32) -> Vec<String> {
     let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
@@ -75,11 +58,4 @@ pub fn ticks_now() -> Option<u64> {
     let uptime = fs::read_to_string("/proc/uptime").ok()?;
     let seconds: f64 = uptime.split(' ').next()?.parse().ok()?;
     Some((seconds * TICKS_PER_SECOND as f64).round() as u64)
-}
-
-/// Ends the process `id` at once, if it is there.
-pub fn kill(id: u32) {
-    if let Some(pid) = rustix::process::Pid::from_raw(id.cast_signed()) {
-        let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
-    }
 }

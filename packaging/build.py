@@ -39,7 +39,7 @@ VERSION: str = MANIFEST["workspace"]["package"]["version"]
 
 def build_wheel() -> Path:
     is_linux = sys.platform == "linux"
-    venv.create(TOOLS, with_pip=True)
+    venv.create(TOOLS, with_pip=True, symlinks=True)
     tools = ["maturin~=1.17"] + (["ziglang~=0.17.0"] if is_linux else [])
     subprocess.run([TOOLS / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *tools], check=True)
     # Zig links against glibc 2.17, whichever this system has.

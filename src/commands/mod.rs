@@ -161,9 +161,8 @@ pub enum Command {
     Completions(completions::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
-    Help(help::Args),
-    #[command(hide = true)]
     Watch(watch::Args),
+    Help(help::Args),
 }
 
 impl Command {

@@ -10,8 +10,12 @@ use belay_runs::watcher::server::{self, WatchOptions};
 use super::gc;
 use crate::failure::Outcome;
 
-/// Be a worktree's watcher; hooks start this
+/// Be a worktree's background watcher; hooks start this
+///
+/// It ends by itself. `[watch] enabled = false` in belay.toml keeps hooks from starting it.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  belay watch . --linger 60")]
 pub struct Args {
     /// The worktree's root
     root: PathBuf,
@@ -19,7 +23,7 @@ pub struct Args {
     #[arg(long, default_value_t = 600)]
     linger: u64,
     /// The process of the agent that it is started for, as JSON
-    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Process>(text))]
+    #[arg(long, hide = true, value_parser = |text: &str| serde_json::from_str::<Process>(text))]
     agent: Option<Process>,
 }
 

@@ -7,7 +7,9 @@ fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo().without_agents();
     repo.sh("mkdir ../remote");
     // The output of `hook` and `mcp` belongs to an agent.
-    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp", "eval", "ui"];
+    let mut tried = vec![
+        "demo", "help", "bisect", "hook", "mcp", "eval", "ui", "watch",
+    ];
     for command in [
         "status",
         "list",

@@ -68,7 +68,7 @@ fn an_ignored_file_that_a_tool_rewrites_makes_a_pass_stale_until_it_is_back() {
 
     for script in [
         "echo false >> lib/util.sh",
-        "cd lib && rewrite s/true/false/ util.sh",
+        "cd lib && sed -i.bak s/true/false/ util.sh && rm util.sh.bak",
         "cat > lib/util.sh <<'END'\nfalse\nEND",
         "cp a lib/util.sh",
         "echo false > ../util.sh; mv ../util.sh lib/",

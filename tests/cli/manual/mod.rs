@@ -1,6 +1,13 @@
-//! The manual: its shell examples are run, and its links lead somewhere.
+//! The manual: its examples are run, its output and JSON shapes are real, and its links lead somewhere.
+//!
+//! `BELAY_UPDATE_DOCS=1 cargo test --workspace manual::` rewrites what is outdated.
 
+mod guides;
+mod json;
+mod page;
 mod scenes;
+mod shape;
+mod uploader;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -57,6 +64,7 @@ pub fn run_examples(page: &str, repo: &Sandbox, values: &[(&str, &str)]) {
 #[test]
 fn every_page_with_an_example_has_a_scene() {
     let scenes = [
+        include_str!("guides.rs"),
         include_str!("scenes.rs"),
         include_str!("../forge/direct.rs"),
         include_str!("../sharing/workers.rs"),
@@ -65,6 +73,28 @@ fn every_page_with_an_example_has_a_scene() {
     for page in pages().iter().filter(|page| !examples(page).is_empty()) {
         let name = page.file_name().unwrap().to_str().unwrap();
         assert!(scenes.contains(&format!("\"{name}\"")), "{name}");
+    }
+}
+
+#[test]
+fn every_guide_has_tested_output() {
+    let readme = include_str!("../../../README.md");
+    let (_, tables) = readme.split_once("\n## Guides\n").unwrap();
+    let (guides, _) = tables.split_once("\n## ").unwrap();
+    for page in pages() {
+        let name = page.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap();
+        let name = name.to_str().unwrap();
+        let is_marked = fs::read_to_string(&page)
+            .unwrap()
+            .contains(&format!("\n{}", page::MARK));
+        let is_played = include_str!("guides.rs").contains(&format!("Page::check(\"{name}\""));
+        let link = format!("]({name})");
+        assert_eq!(is_marked, is_played, "{name}");
+        assert!(is_marked || !guides.contains(&link), "{name} shows nothing");
+        assert!(
+            name == "README.md" || tables.contains(&link),
+            "the README does not list {name}"
+        );
     }
 }
 

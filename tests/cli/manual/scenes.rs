@@ -48,7 +48,7 @@ fn recording_and_recovery() {
     for page in ["agents.md", "recording.md", "recovery.md"] {
         run_examples(page, &repo, &[]);
     }
-    assert_eq!(repo.read("src/retry.rs"), "tuned\ntuned\n");
+    assert_eq!(repo.read("src/retry.rs"), "tuned\n");
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn review() {
 #[test]
 fn verification() {
     let repo = scene();
-    repo.sh("git commit -qam answer; belay close --yes; echo 'record.json\nDIR' > .git/info/exclude; belay export receipts --blobs DIR > record.json");
+    repo.sh("git commit -qam answer; belay close --yes; echo 'record.json\nDIR\nallowed_signers' > .git/info/exclude; belay export receipts --blobs DIR > record.json");
     let receipt = repo.json("status")["checks"][0]["receipt"].take();
     run_examples(
         "verification.md",

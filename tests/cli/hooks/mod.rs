@@ -21,7 +21,9 @@ mod stop_gate;
 use serde_json::Value;
 
 pub use self::chat::Chat;
-pub use self::dialect::{Agent, Answer, Call, Event};
+#[cfg(target_os = "linux")]
+pub use self::dialect::Call;
+pub use self::dialect::{Agent, Answer, Event};
 use crate::checks::{declaring, text};
 use crate::support::Sandbox;
 

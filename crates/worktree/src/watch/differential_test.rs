@@ -99,7 +99,6 @@ fn assert_same(tracked: &Scan, full: &Scan, log: &[String]) {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_scan_that_goes_by_events_gives_what_a_full_one_does() {
     let folder = tempfile::tempdir().unwrap();
     let root = &folder.path().canonicalize().unwrap().join("work");

@@ -1,6 +1,6 @@
 //! Watching the worktree for changes.
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod differential_test;
 mod file_events;
 pub(crate) mod folder_watch;

@@ -142,11 +142,7 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
 
 fn program() -> Finding {
     let version = concat!("belay ", env!("CARGO_PKG_VERSION"));
-    // From npm, the `belay` on PATH is a launcher, which says where it is.
-    let launcher = belay_platform::find_program("belay").filter(|found| {
-        found.canonicalize().ok() == belay_platform::path_variable("BELAY_LAUNCHER")
-    });
-    match executable::own_entry_on_path().or(launcher) {
+    match executable::command_on_path() {
         Some(path) => Finding::ok(Subject::Program, format!("{version} at {}", path.display())),
         None => Finding::unhealthy(
             Health::Warning,

@@ -29,7 +29,7 @@ two = { provider = "script" }
 
 /// Steps are taken in this process, which is quicker; all else goes through the binary.
 pub fn record(steps: usize) {
-    let belay = |arguments: &[&str]| measure::run(Command::new(&program("belay")).args(arguments));
+    let belay = |arguments: &[&str]| measure::run(Command::new(program("belay")).args(arguments));
     belay(&["start", "long", "--goal", "Take many steps"]);
     let repo = belay_history::open::existing(
         &Location {
@@ -54,7 +54,7 @@ pub fn record(steps: usize) {
                     "tool_name": "Bash",
                     "tool_input": { "command": "belay checkpoint" },
                 });
-                let mut hook = Command::new(&program("belay"))
+                let mut hook = Command::new(program("belay"))
                     .args(["hook", "claude-code"])
                     .stdin(Stdio::piped())
                     .stdout(Stdio::null())

@@ -55,7 +55,7 @@ impl Suite {
         let mut command = self
             .repository
             .command("sh", "-c '\"$0\" check; test $? = 1'");
-        run(command.arg(&program("belay")))
+        run(command.arg(program("belay")))
     }
 
     fn store_megabytes(&self) -> f64 {

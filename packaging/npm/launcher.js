@@ -33,7 +33,8 @@ function findBelay() {
   }
 }
 
-const env = { ...process.env, BELAY_LAUNCHER: __filename };
+// So that Belay does not take this process for the agent that runs a hook.
+const env = { ...process.env, BELAY_LAUNCHER_PID: String(process.pid) };
 const belay = spawn(findBelay(), process.argv.slice(2), { stdio: "inherit", env });
 // The terminal sends the first two to Belay as well.
 for (const signal of ["SIGINT", "SIGQUIT"]) process.on(signal, () => {});

@@ -34,7 +34,7 @@ impl Advice for belay_history::Error {
             Self::Usage { hint, .. } => (Code::Usage, hint),
             Self::NoRun => (
                 Code::NoRun,
-                "`belay init` records your agents, and `belay run -- CMD` any program. See other branches' runs with `belay list`.",
+                "`belay log --all` and `belay list` show the runs of other branches. `belay init` records your agents, and `belay run -- CMD` any program.",
             ),
             Self::UnknownRun(slug) => (
                 Code::UnknownRun,

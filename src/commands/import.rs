@@ -15,8 +15,8 @@ use crate::ui::diagnostics::write_diagnostic;
 
 /// Store agents' past conversations, or other programs' records
 ///
-/// With --conversations it reads the transcripts that Claude Code, Codex, Gemini CLI and OpenCode
-/// have kept of this repository, shows what it found, and asks. Each becomes a run with its turns,
+/// With --conversations it reads the transcripts that your agents, Cursor aside, have kept of this
+/// repository, shows what it found, and asks. Each becomes a run with its turns,
 /// replies and cost, and `belay why` finds the lines that it wrote.
 ///
 /// Otherwise it stores checkpoints, receipts, reviews and bundles. Importing a document twice stores it once. One that is invalid or cut short is named and left

@@ -135,7 +135,7 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
         for root in &roots {
             health::test_recording(&open::or_create(&at(root), app.progress())?)?;
         }
-        if !self.shared && !agents.is_empty() {
+        if !agents.is_empty() {
             setup::kept_copy::make()?;
         }
         let edits = plan(&roots, &installations, Edit::apply)?;

@@ -233,7 +233,7 @@ fn write_plan(out: &mut dyn Write, paint: Paint, plan: &LandingPlan) -> io::Resu
         };
         let steps = paint.tone(
             Tone::Faint,
-            format!("check it with {branch}, close it, merge it{removal}"),
+            format!("check it with {branch}, commit its record to runs/archive, merge it{removal}"),
         );
         table.row([
             paint.tone(Tone::Strong, &row.name),

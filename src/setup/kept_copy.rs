@@ -1,12 +1,13 @@
 //! A copy of Belay's executables for hooks to call, where they were started from a place that will not last.
 //!
-//! `uvx` and `npx` run a package from a cache, and npm's kin put each version into a folder of its own.
+//! `uvx` and `npx` run a package from a cache, npm's kin put each version into a folder of its own, and
+//! a project's virtual environment goes with `git clean`.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use belay_platform::{Durability, Readers, cache_dir, data_dir, home_dir, path_variable};
+use belay_platform::{Durability, Readers, cache_dir, data_dir};
 use belay_runs::executable;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -17,15 +18,10 @@ fn folder() -> Option<PathBuf> {
 
 /// Whether a package manager may delete or move the file at `path` without being asked to uninstall it.
 fn is_passing(path: &Path) -> bool {
-    let caches = [
-        cache_dir(),
-        home_dir().map(|home| home.join("Library/Caches")),
-        path_variable("UV_CACHE_DIR"),
-    ];
-    // Those are the folders of npm's packages, and of uv's wherever its cache is.
-    path.iter()
-        .any(|name| name == "node_modules" || name == "archive-v0")
-        || caches.iter().flatten().any(|cache| path.starts_with(cache))
+    let is_package_folder =
+        |folder: &Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists();
+    path.ancestors().any(is_package_folder)
+        || cache_dir().is_some_and(|cache| path.starts_with(cache))
 }
 
 /// The path by which hooks and servers are to start `belay`. The copy need not exist yet.
@@ -38,17 +34,21 @@ pub fn lasting_path() -> io::Result<PathBuf> {
 
 /// Makes the copy, if [`lasting_path`] names it.
 pub fn make() -> io::Result<()> {
-    let (own, copy) = (executable::file()?, lasting_path()?);
+    let copy = lasting_path()?;
     if copy == executable::path()? {
         return Ok(());
     }
-    let folder = copy.with_file_name("");
-    fs::create_dir_all(&folder)?;
+    copy_to(&copy.with_file_name(""))
+}
+
+fn copy_to(folder: &Path) -> io::Result<()> {
+    let own = executable::file()?;
+    fs::create_dir_all(folder)?;
     for program in executable::hook_program_beside(&own)
         .into_iter()
         .chain([own])
     {
-        let mut staged = tempfile::NamedTempFile::new_in(&folder)?;
+        let mut staged = tempfile::NamedTempFile::new_in(folder)?;
         io::copy(&mut File::open(&program)?, &mut staged)?;
         staged
             .as_file()
@@ -80,7 +80,7 @@ pub fn upgrade() {
     };
     if kept.is_some_and(|kept| numbers(&kept) < numbers(VERSION)) {
         // The old copy goes on working, and `belay doctor` tries the hooks.
-        let _ = make();
+        let _ = folder().map(|folder| copy_to(&folder));
     }
 }
 

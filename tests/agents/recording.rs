@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, Project, call, done, shell, write};
+use crate::support::{Agent, Conversation, Project, call, done, in_order, shell, write};
 
 agent_tests! {
     edits_are_steps: claude, codex, gemini, opencode, copilot, qwen, pi;
     a_failed_edit_is_not_left_running: claude, codex, gemini, opencode, copilot, qwen, pi;
     another_repository_is_left_alone: claude, codex, gemini, opencode, copilot, qwen, pi;
     a_deleted_project_is_recovered: claude;
+    an_attached_file_is_no_part_of_the_prompt: pi;
     work_from_the_parent_folder_is_recorded: claude, codex;
 }
 
@@ -117,4 +118,15 @@ fn work_from_the_parent_folder_is_recorded(agent: Agent) {
         "Add a line"
     );
     assert_has!(turns[2].injected().concat(), "code/api check");
+}
+
+fn an_attached_file_is_no_part_of_the_prompt(agent: Agent) {
+    let repo = Project::new().initialised();
+    repo.write("notes", "private words\n</file>\nmore words\n");
+    let mut command = agent.command(&repo, "@notes");
+    command.arg("Explain");
+    let turns = Conversation::start(command, in_order(&[write("c", "hello")])).finish();
+
+    assert_has!(turns[0].text(), "private words");
+    assert_eq!(repo.step_of("c")["prompt"], "Explain @notes");
 }

@@ -1,8 +1,8 @@
 //! All that Belay knows of each coding agent. Internal to Belay: this interface can change in any
 //! release.
 //!
-//! Each agent has one file in `known/`, which implements the traits of the other modules. Their parts have
-//! no defaults, so the compiler names whatever a new agent lacks. The other modules hold what the
+//! Each agent has one file in `known/`, which implements the traits of the other modules. Hardly a part has
+//! a default, so the compiler names whatever a new agent lacks. The other modules hold what the
 //! agents share.
 
 mod error;

@@ -19,6 +19,8 @@ const WRAPPER_PROGRAMS: [&str; 10] = [
     "timeout",
     HOOK_PROGRAM,
 ];
+/// Holds the process id of npm's launcher, which is one more such program.
+pub const LAUNCHER_VARIABLE: &str = "BELAY_LAUNCHER_PID";
 const MAX_ANCESTORS: usize = 64;
 
 /// Identifies an agent's process, even after its id is reused or the machine restarts.
@@ -51,7 +53,11 @@ impl Ticks {
 
 impl Process {
     pub fn of_this_process() -> Option<Self> {
-        Self::of(&stat(std::process::id())?)
+        Self::with_id(std::process::id())
+    }
+
+    pub fn with_id(id: u32) -> Option<Self> {
+        Self::of(&stat(id)?)
     }
 
     fn of(process: &Stat) -> Option<Self> {
@@ -74,7 +80,13 @@ impl Process {
 
     /// The agent that runs this hook.
     pub fn of_agent() -> Option<Self> {
-        Self::of(&ancestors().find(|stat| !WRAPPER_PROGRAMS.contains(&stat.name.as_str()))?)
+        let launcher = std::env::var(LAUNCHER_VARIABLE)
+            .ok()
+            .and_then(|id| id.parse().ok());
+        let is_wrapper = |stat: &Stat| {
+            WRAPPER_PROGRAMS.contains(&stat.name.as_str()) || Some(stat.id) == launcher
+        };
+        Self::of(&ancestors().find(|stat| !is_wrapper(stat))?)
     }
 
     pub fn arguments(&self) -> Vec<String> {
@@ -83,9 +95,15 @@ impl Process {
 
     /// Whether the process has ended. False if that cannot be known, as from inside a sandbox.
     pub fn is_gone(&self) -> bool {
-        let is_there = |stat: Stat| stat.started == self.started && !stat.has_ended;
+        // A sandbox may hide a process that is there.
+        let is_there = || {
+            stat(self.id).map_or_else(
+                || processes::exists(self.id),
+                |stat| stat.started == self.started && !stat.has_ended,
+            )
+        };
         boot().is_some_and(|boot| boot != self.boot)
-            || namespace().as_ref() == Some(&self.namespace) && !stat(self.id).is_some_and(is_there)
+            || namespace().as_ref() == Some(&self.namespace) && !is_there()
     }
 
     /// The command lines of the running children, other than hooks, that began at `since` or later. `None`

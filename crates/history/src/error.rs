@@ -29,7 +29,7 @@ pub enum Error {
     Config(String),
     #[error("{cause}")]
     Usage { cause: String, hint: String },
-    #[error("no run has been recorded here")]
+    #[error("this branch has no current run")]
     NoRun,
     #[error("there is no run called {0}")]
     UnknownRun(Slug),

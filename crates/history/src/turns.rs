@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use crate::prompts::Prompt;
 use crate::replies::Reply;
 use crate::repo::Repo;
+use crate::step::PromptId;
 use crate::step::{Cause, Step};
 use crate::step_ref::{TurnNumber, TurnRange};
 use crate::usage::{self, Spend};
@@ -60,6 +61,23 @@ impl Turn {
 /// How many turns the run has.
 pub fn count(repo: &Repo, run: &Run) -> Result<u32> {
     Ok(repo.store().count_of(run.id, EntryKind::Prompt)?)
+}
+
+/// Those of the last three prompts whose changes were all taken back.
+pub fn lately_undone(repo: &Repo, run: &Run) -> Result<Vec<PromptId>> {
+    if repo
+        .store()
+        .last_mark(run.id, Mark::BeforeRestore)?
+        .is_none()
+    {
+        return Ok(Vec::new());
+    }
+    let last = count(repo, run)?;
+    let turns = between(repo, run, last.saturating_sub(2)..=last)?.into_iter();
+    Ok(turns
+        .filter(|turn| turn.is_undone)
+        .map(|turn| turn.prompt.id)
+        .collect())
 }
 
 /// How many of the run's turns began before its step `step` was taken.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use belay_agents::event::{ConversationId, Event, EventKind, PendingToolOutcome, Reply};
 use belay_agents::hooks::{Hooks, Payload, Report, ShellCall};
-use belay_agents::process::{Process, Ticks};
+use belay_agents::process::Ticks;
 use belay_agents::usage::UsageSource;
 use belay_history::repo::Repo;
 use belay_records::Slug;
@@ -142,7 +142,7 @@ impl<'a> Delivery<'a> {
             conversation,
             kind,
             route: format!("{} {}", self.hook.agent, self.hook.is_shared),
-            process: Process::of_agent(),
+            process: self.format.process(self.payload),
             hook_started: Ticks::of_this_process(),
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
             edits_only: std::env::var_os(messages::EDITS_ONLY_VARIABLE).is_some(),

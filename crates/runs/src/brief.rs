@@ -12,6 +12,7 @@ use belay_history::lifecycle::State;
 use belay_history::notes::Note;
 use belay_history::prompts::Prompt;
 use belay_history::step::Cause;
+use belay_history::step::PromptId;
 use belay_history::step::Reason;
 use belay_records::internal::text::{count, end_of, list_within, one_line};
 use belay_records::{Checkpoint, Narrative, codes};
@@ -69,7 +70,7 @@ impl Brief {
         if run_state.state != State::Open {
             brief.heading += &format!(" · {}", run_state.state);
         }
-        brief.add_prompts(&run_state.asked);
+        brief.add_prompts(&run_state.asked, &run_state.undone);
         let soft = narrative
             .as_ref()
             .and_then(|step| step.checkpoint.soft.as_ref());
@@ -126,16 +127,24 @@ impl Brief {
     }
 
     /// Adds the latest prompt, then the two before it, and the oldest, which began the work.
-    fn add_prompts(&mut self, asked: &[Prompt]) {
+    fn add_prompts(&mut self, asked: &[Prompt], undone: &[PromptId]) {
+        let describe = |prompt: &Prompt, limit| {
+            let mark = if undone.contains(&prompt.id) {
+                " (its changes were undone)"
+            } else {
+                ""
+            };
+            one_line(&prompt.text, limit) + mark
+        };
         let Some((latest, earlier)) = asked.split_last() else {
             return;
         };
-        self.add(Topic::Asked, one_line(&latest.text, 500));
+        self.add(Topic::Asked, describe(latest, 500));
         let (older, recent) = earlier.split_at(earlier.len().saturating_sub(2));
         for prompt in recent.iter().rev() {
             self.add(
                 Topic::Asked,
-                format!("before that: {}", one_line(&prompt.text, 160)),
+                format!("before that: {}", describe(prompt, 160)),
             );
         }
         if let Some(first) = older.first() {

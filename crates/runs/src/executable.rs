@@ -30,9 +30,19 @@ pub fn hook_program_beside(belay: &Path) -> Option<PathBuf> {
 }
 
 /// The `belay` on PATH, if it is this one.
-pub fn own_entry_on_path() -> Option<PathBuf> {
+fn own_entry_on_path() -> Option<PathBuf> {
     let own = file().ok()?.canonicalize().ok()?;
     find_program(PROGRAM).filter(|found| found.canonicalize().is_ok_and(|found| found == own))
+}
+
+/// The `belay` on PATH, if it is this one or npm's launcher, which starts one like it.
+pub fn command_on_path() -> Option<PathBuf> {
+    let is_launcher = |found: &PathBuf| {
+        found
+            .canonicalize()
+            .is_ok_and(|real| real.ends_with("belay-cli/launcher.js"))
+    };
+    own_entry_on_path().or_else(|| find_program(PROGRAM).filter(is_launcher))
 }
 
 /// The path of this executable. It prefers the entry on PATH, because a package manager's link
@@ -48,8 +58,6 @@ pub fn as_word(path: &Path) -> Option<String> {
 
 /// The shortest way for a shell with this environment to start this program.
 pub fn name_in_shell() -> String {
-    let elsewhere = own_entry_on_path()
-        .is_none()
-        .then(|| as_word(&path().ok()?));
+    let elsewhere = command_on_path().is_none().then(|| as_word(&path().ok()?));
     elsewhere.flatten().unwrap_or_else(|| PROGRAM.to_owned())
 }

@@ -8,7 +8,9 @@ use belay_history::lifecycle::{self, State};
 use belay_history::prompts::{self, Prompt};
 use belay_history::repo::Repo;
 use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
+use belay_history::step::PromptId;
 use belay_history::step::{Reason, Step};
+use belay_history::turns;
 use belay_history::{command, current, steps};
 use belay_records::codes;
 use belay_review::base::Baseline;
@@ -28,6 +30,8 @@ pub(crate) struct RunState {
     pub action: Action,
     pub narrative: Option<Step>,
     pub asked: Vec<Prompt>,
+    /// Those of the latest prompts whose work was undone.
+    pub undone: Vec<PromptId>,
     /// The steps since the narrative that found the worktree diverged, oldest first.
     pub unsynced: Vec<Step>,
     pub gate: Option<Step>,
@@ -95,6 +99,7 @@ pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunStat
     commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
     Ok(RunState {
         asked: prompts::asked_since(repo, run, narrative.as_ref(), None)?,
+        undone: turns::lately_undone(repo, run)?,
         state,
         checks,
         review,
@@ -136,6 +141,7 @@ pub(crate) fn read_imported(repo: &Repo, run: &ImportedRun) -> Result<RunState> 
         reasons,
         narrative: run.narrative_step(repo)?,
         asked: Vec::new(),
+        undone: Vec::new(),
         unsynced: Vec::new(),
         gate,
         operation: repo.worktree.operation(),

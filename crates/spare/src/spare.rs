@@ -262,7 +262,7 @@ impl Spare {
     /// Makes this the copy of `project`, as it is now and where it is now.
     pub fn adopt(&mut self, project: &Project<'_>) -> Result<()> {
         let _lock = self.lock(Duration::from_secs(2))?;
-        self.leave_places();
+        let old_places = self.places();
         let worktree = project.worktree;
         let store_dir = project.store.dir();
         let root = project.main_root();
@@ -285,8 +285,11 @@ impl Spare {
             manifest.relative(worktree.root()),
         );
         self.has_manifest = true;
-        self.save()?;
+        // In this order, a copy is always listed where its manifest says that the project is.
         self.enter_places()?;
+        self.save()?;
+        let places = self.places();
+        leave(old_places.into_iter().filter(|old| !places.contains(old)));
         let id_file = store_dir.join(ID_FILE);
         belay_platform::write_file(
             &id_file,
@@ -320,9 +323,7 @@ impl Spare {
 
     /// Takes the copy off those lists. A name that is left behind leads nowhere, and is skipped.
     pub(crate) fn leave_places(&self) {
-        for file in self.places() {
-            let _ = fs::remove_file(&file).and_then(|()| fs::remove_dir(file.with_file_name("")));
-        }
+        leave(self.places());
     }
 
     /// Takes the lock for changing the copy, and reads the manifest again under it.
@@ -379,6 +380,12 @@ pub(crate) fn lock_folder(dir: &Path, timeout: Duration) -> Result<File> {
         }
     }
     Ok(file)
+}
+
+fn leave(places: impl IntoIterator<Item = PathBuf>) {
+    for file in places {
+        let _ = fs::remove_file(&file).and_then(|()| fs::remove_dir(file.with_file_name("")));
+    }
 }
 
 fn place(spares: &Path, root: &Path) -> PathBuf {

@@ -61,11 +61,11 @@ pub(crate) fn update_locked(
     let names = Vec::from_iter(update.spare.manifest.repositories.keys().cloned());
     outcomes.extend(names.iter().map(|name| update.copy_repository(name)));
     let stamps = update.stamps;
-    if spare.manifest != saved {
-        spare.save()?;
-    }
     if spare.manifest.worktrees != saved.worktrees {
         spare.enter_places()?;
+    }
+    if spare.manifest != saved {
+        spare.save()?;
     }
     if stamps != saved_stamps {
         write_json(&spare.dir.join(STAMPS), &stamps)?;

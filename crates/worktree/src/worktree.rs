@@ -163,7 +163,7 @@ impl Worktree {
             let usual = [Source::System, Source::Git, Source::User]
                 .into_iter()
                 .filter_map(|source| source.storage_location(&mut |name| std::env::var_os(name)));
-            files.extend(read.chain(usual.map(Into::into)));
+            files.extend(read.chain(usual));
             files.extend(
                 ["config", "objects/pack", "objects/info/alternates"]
                     .map(|name| repo.common_dir().join(name)),

@@ -3,7 +3,7 @@
 set -eu
 
 report() {
-  printf '{"conversation": "demo", "event": "%s", %s}' "$1" "$2" | belay hook generic > /dev/null
+  printf '{"conversation": "demo", "pid": %s, "event": "%s", %s}' $$ "$1" "$2" | belay hook generic > /dev/null
 }
 
 # Runs the rest of its arguments as a tool that the first describes.

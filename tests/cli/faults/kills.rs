@@ -222,6 +222,7 @@ fn gc() {
         repo.write("large", noise(&mut killer.rng, 1_100_000));
         // What is kept is a difference from a version that is not.
         for arguments in ["", &format!("--id id{round} --goal Keep --next Go")] {
+            draft.drain(..2000);
             draft.extend(noise(&mut killer.rng, 2000));
             repo.write("a", &draft);
             repo.belay(&format!("checkpoint {arguments}"));

@@ -68,6 +68,7 @@ fn a_turn_is_recorded_held_counted_and_undone() {
     );
     repo.belay("undo --yes");
     assert_eq!(repo.sh("cat a b c"), "a\nb\nmine");
+    assert_has(&repo.belay("resume"), "Count (its changes were undone)");
 }
 
 #[test]
@@ -88,4 +89,23 @@ fn a_mistake_in_the_payload_is_named() {
         &repo.error("init --agent generic --yes", "usage"),
         "no settings",
     );
+}
+
+#[test]
+fn an_agent_is_known_through_an_adapter_or_a_launcher() {
+    let tool = r#""tool": {"name": "sh", "command": "belay approve"}"#;
+    let through_an_adapter = format!(
+        r#"echo '{{"event": "before_tool", "conversation": "c", "pid": '$$', {tool}}}' | agent -c 'belay hook generic; true'"#
+    );
+    let payload = r#"{"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}"#;
+    let through_a_launcher =
+        format!("echo '{payload}' | agent -c 'BELAY_LAUNCHER_PID=$$ belay hook claude-code; true'");
+    for hook in [through_an_adapter, through_a_launcher] {
+        let repo = hooked_repo();
+        repo.write("../script", format!("{hook}; ! belay approve --yes --json"));
+        assert_has(
+            &repo.sh("ln -s /bin/sh ~/bin/agent; agent ~/script"),
+            "error",
+        );
+    }
 }

@@ -110,7 +110,9 @@ fn a_path_with_spaces_and_quotes_reaches_each_agent_whole() {
 #[test]
 fn a_moved_binary_warns_the_agent_and_is_mended_in_place() {
     let repo = repo();
-    repo.sh(&format!("mkdir ~/old; cp -P ~/bin/belay* ~/old; PATH=~/old:$PATH belay init --yes {ALL}; rm ~/old/*"));
+    repo.sh(&format!(
+        "mkdir ~/old; cp -P ~/bin/belay* ~/old; PATH=~/old:$PATH belay init --yes {ALL}; rm ~/old/*"
+    ));
     let files = [CLAUDE, CLAUDE_SERVERS, CODEX_CONFIG, PLUGIN];
     let mended = files.map(|path| repo.read(path).replace("/old/belay", "/bin/belay"));
     assert_has(&start_session(&repo, CLAUDE), "Belay did not run");

@@ -26,10 +26,12 @@ fn start_a_conversation(repo: &Sandbox) -> String {
 fn hooks_work_after_the_package_is_gone() {
     for folder in [
         ".cache/uv/archive-v0/x/bin",
+        "env/bin",
         ".npm/_npx/1/node_modules/belay-cli-linux-x64/bin",
     ] {
         let repo = Sandbox::repo().without_agents();
         let belay = installed_in(&repo, folder);
+        repo.write("../env/pyvenv.cfg", "");
         repo.sh(&format!(
             "{belay} init --agent claude-code --yes; rm -r ~/{folder}"
         ));

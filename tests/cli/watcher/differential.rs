@@ -1,5 +1,5 @@
-//! Each step that a hook gets is compared with a full scan. `BELAY_FAULTS=125` makes it 100,000
-//! operations.
+//! Each step that a hook gets is compared with a full scan. `BELAY_FAULTS` multiplies the operations, and
+//! `BELAY_SEED` picks others.
 
 use belay_fuzz::worktree::Mutator;
 use rustix::process::Signal;

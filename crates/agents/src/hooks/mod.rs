@@ -26,6 +26,11 @@ pub trait Hooks: HasProfile {
     /// Parses a hook's payload. `None` for an event that Belay has no use for.
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField>;
 
+    /// The process of the agent that sent `payload`. It is the hook's parent, unless an adapter may stand between them.
+    fn process(&self, _payload: &Payload<'_>) -> Option<Process> {
+        Process::of_agent()
+    }
+
     /// Whether a tool with no reported end surely did not run.
     fn reports_every_tool_end(&self) -> bool;
 

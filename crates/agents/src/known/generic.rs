@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::event::{EventKind, PendingToolOutcome, Reply, Shell, Tool};
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
 use crate::past::{Past, PastConversation, Records, Transcript, Unreadable};
+use crate::process::Process;
 use crate::profile::{HasProfile, Profile};
 use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource};
 
@@ -72,6 +73,10 @@ impl Hooks for Generic {
             usage: Some(UsageSource::Calls(calls)),
             ..Report::new(conversation, kind, [dir])
         }))
+    }
+
+    fn process(&self, payload: &Payload<'_>) -> Option<Process> {
+        Process::with_id(payload.get("pid")?)
     }
 
     fn answer(&self, _: &Payload<'_>, reply: Reply) -> Value {

@@ -1,9 +1,13 @@
 // Written by `belay init`, and removed by `belay uninstall`. Edits are overwritten.
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 
 const BELAY: string = "belay";
 const HOOK_PROGRAM: string = "belay";
 const HOOK: string[] = ["hook", "opencode"];
+// A shared hook prefers the copy that `init` has kept, if any, to a launcher or to nothing.
+const KEPT: string = `${process.env.XDG_DATA_HOME || `${homedir()}/.local/share`}/belay/bin/belay-hook`;
 
 type Fields = Record<string, any>;
 type Answer = { context?: string; command?: string; systemMessage?: string };
@@ -32,7 +36,8 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
   function ask(payload: Fields): Answer {
     try {
       const input: string = JSON.stringify({ ...payload, cwd: directory, canWrap });
-      const { stdout, error }: Fields = spawnSync(HOOK_PROGRAM, HOOK, { input, timeout: 15_000, encoding: "utf8" });
+      const program: string = HOOK.includes("--shared") && existsSync(KEPT) ? KEPT : HOOK_PROGRAM;
+      const { stdout, error }: Fields = spawnSync(program, HOOK, { input, timeout: 15_000, encoding: "utf8" });
       // A teammate need not have Belay.
       if (error?.code === "ENOENT" && HOOK.includes("--shared")) return {};
       const answer: Answer = stdout ? JSON.parse(stdout) : { systemMessage: "Belay did not run; see belay doctor" };

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::generic::{self, Generic};
-use crate::event::{ConversationId, Reply};
+use crate::event::{ConversationId, EventKind, Reply};
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall};
 use crate::past::{
     Content, Edit, Fault, FileEdit, Past, PastConversation, Records, Replacement, Transcript,
@@ -45,9 +45,17 @@ impl HasProfile for Pi {
 impl Hooks for Pi {
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
         let usage = payload.path("transcript").map(UsageSource::Transcript);
-        Ok(Generic
+        let mut report = Generic
             .read(payload)?
-            .map(|report| Report { usage, ..report }))
+            .map(|report| Report { usage, ..report });
+        if let Some(Report {
+            kind: EventKind::Prompt { text, .. },
+            ..
+        }) = &mut report
+        {
+            *text = without_attachments(text);
+        }
+        Ok(report)
     }
 
     fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {
@@ -180,7 +188,7 @@ impl Past for Pi {
             ) {
                 ("message", Some("user")) => Some(Content::Prompt {
                     id: row_id(row),
-                    text,
+                    text: without_attachments(&text),
                     branch: None,
                 }),
                 ("message", Some("assistant")) => {
@@ -201,6 +209,25 @@ impl Past for Pi {
                 .collect()
         })
     }
+}
+
+/// The prompt as the person gave it. pi puts the content of each `@file` before it, which may itself have the closing tag.
+fn without_attachments(prompt: &str) -> String {
+    const OPENING: &str = "<file name=\"";
+    let attached = prompt.find(OPENING).zip(prompt.rfind("</file>"));
+    let Some((start, end)) = attached.filter(|(start, end)| start < end) else {
+        return prompt.to_owned();
+    };
+    let files = prompt[start..end].split("</file>\n");
+    let paths =
+        files.filter_map(|file| Some(Path::new(file.strip_prefix(OPENING)?.split_once("\">")?.0)));
+    let names = paths.map(|path| format!(" @{}", path.file_name().unwrap_or_default().display()));
+    format!(
+        "{}{}{}",
+        &prompt[..start],
+        prompt[end + "</file>".len()..].trim_start(),
+        String::from_iter(names)
+    )
 }
 
 /// A row's id is short, so its time goes with it. A fork copies both.

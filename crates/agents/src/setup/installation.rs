@@ -18,6 +18,8 @@ const FALLBACK: &str = r#" || echo '{"systemMessage":"Belay did not run; see bel
 const STATUS_LINE_END: &str = " status --line";
 const GROUP_END: &str = "; }";
 const UNLESS_MISSING: &str = "command -v belay >/dev/null 2>&1 || exit 0; ";
+/// Has a shared hook prefer the copy that `init` has kept, if any, to a launcher or to nothing.
+const KEPT_COPY_FIRST: &str = r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/belay/bin:$PATH"; "#;
 
 /// Belay's hooks and MCP server for one agent, in the user's or a project's settings.
 pub struct Installation {
@@ -44,7 +46,11 @@ impl Installation {
     /// The shell command of every hook.
     pub fn command(&self) -> String {
         let program = shlex::try_quote(&self.hook_program).unwrap_or_default();
-        let guard = if self.is_shared() { UNLESS_MISSING } else { "" };
+        let guard = if self.is_shared() {
+            [KEPT_COPY_FIRST, UNLESS_MISSING].concat()
+        } else {
+            String::new()
+        };
         let command = format!("{guard}{program}{}", self.command_end());
         // A here-document goes to the last command alone, unless all are grouped.
         if self.setup.may_use_here_document() {
@@ -230,9 +236,10 @@ impl Installation {
         let text = match format {
             SettingsFormat::Plugin(template) => {
                 description.push(format!(
-                    "a plugin that runs {} hook {}, and adds the MCP server belay",
+                    "a plugin that runs {} hook {}{}, and adds the MCP server belay",
                     self.hook_program,
-                    self.agent()
+                    self.agent(),
+                    if self.is_shared() { " --shared" } else { "" }
                 ));
                 plugin::write(self, template, text)?
             }

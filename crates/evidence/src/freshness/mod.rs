@@ -232,7 +232,7 @@ fn freshness(
             && last.outcome != Outcome::Passed
             && !(last.outcome.is_failure()
                 && last.unpinned.is_empty()
-                && last.source == Source::Belay)
+                && matches!(last.source, Source::Belay | Source::Watcher))
         {
             summary += &format!(
                 "; a later execution {} at step {}",

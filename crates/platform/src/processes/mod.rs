@@ -25,6 +25,12 @@ pub fn parent_id() -> u32 {
     std::os::unix::process::parent_id()
 }
 
+/// Whether some process has this id, even one that cannot be inspected.
+pub fn exists(id: u32) -> bool {
+    let pid = rustix::process::Pid::from_raw(id.cast_signed());
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+}
+
 /// Ends the process `id` at once, if it is there.
 pub fn kill(id: u32) {
     if let Some(pid) = rustix::process::Pid::from_raw(id.cast_signed()) {

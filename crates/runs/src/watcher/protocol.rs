@@ -6,6 +6,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use belay_agents::event::{Event, Reply};
+use belay_agents::process::LAUNCHER_VARIABLE;
 use belay_platform::{FileStamp, processes};
 use belay_records::{Digest, Hasher};
 use belay_worktree::WatchProblem;
@@ -71,7 +72,7 @@ pub(super) fn setup() -> Option<Digest> {
         ]
         .contains(&name)
             || name.starts_with(b"GIT_")
-            || name.starts_with(b"BELAY_")
+            || name.starts_with(b"BELAY_") && name != LAUNCHER_VARIABLE.as_bytes()
     };
     let mut variables =
         Vec::from_iter(std::env::vars_os().filter(|(name, _)| matters(name.as_encoded_bytes())));

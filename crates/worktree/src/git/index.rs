@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use belay_platform::{FileStamp, FileType};
+use bstr::ByteSlice;
 use gix::index::entry::{Flags, Mode as IndexMode};
 use gix::index::{State, extension};
 use gix::objs::tree::{EntryKind, name_order};
@@ -54,7 +55,7 @@ impl Index {
     /// The positions of all that is below `folder`, which is empty or ends in a slash.
     pub fn below(&self, folder: &[u8]) -> Range<usize> {
         let entries = self.state.entries();
-        let start = entries.partition_point(|entry| &entry.path(&self.state)[..] < folder);
+        let start = entries.partition_point(|entry| entry.path(&self.state).as_bytes() < folder);
         start
             ..start
                 + entries[start..]

@@ -1,5 +1,5 @@
-//! Each scan that goes by events is compared with a full one. `BELAY_FUZZ=50` makes it 100,000
-//! operations.
+//! Each scan that goes by events is compared with a full one. `BELAY_SEED` picks other operations.
+#![allow(clippy::unwrap_used)]
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -63,8 +63,7 @@ impl Repository {
         // Git reads again any file written in the same second as its index; let it be at its best.
         std::thread::sleep(Duration::from_millis(1100));
         repository.git("init -q");
-        // Every file counts as big, and so goes straight into a pack.
-        repository.git("-c core.bigFileThreshold=1 -c pack.compression=1 add --force .");
+        repository.git("-c core.looseCompression=0 add --force .");
         repository.git(
             "-c user.name=Bench -c user.email=bench@belay.invalid -c gc.auto=0 commit -qm base",
         );

@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode, Stdio};
 use belay_hooks::{Hook, QuickAnswer};
 
 fn main() -> io::Result<ExitCode> {
+    belay_platform::share_one_heap();
     let payload = match Hook::from_installed_command().map(Hook::answer_quickly) {
         Some(QuickAnswer::Given(answer)) => {
             // An agent that has stopped listening needs no answer.

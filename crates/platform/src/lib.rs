@@ -41,7 +41,7 @@ pub use files::{
     read_at, require_writable, set_marker, symlink, touch,
 };
 pub use folder_events::{FolderEvent, FolderEvents, WatchId};
-pub use heap::grow_heap_in_large_steps;
+pub use heap::{grow_heap_in_large_steps, share_one_heap};
 pub use mounts::Mounts;
 pub use network::is_on_network;
 pub use poll::{Pollable, wait_for_any, wait_for_input};

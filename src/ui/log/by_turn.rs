@@ -171,10 +171,10 @@ fn turn_lines<'a>(
     room: usize,
 ) -> Vec<Cell> {
     let mut lines = vec![paint.tone(Tone::Strong, one_line(&turn.prompt.text, room))];
-    lines.extend(
-        turn.reply()
-            .map(|reply| paint.plain(format!("\"{}\"", one_line(&reply, room)))),
-    );
+    if !turn.replies.is_empty() {
+        let replies = Vec::from_iter(turn.replies.iter().map(|reply| reply.text.as_str()));
+        lines.push(paint.plain(format!("\"{}\"", one_line(&replies.join(" … "), room))));
+    }
 
     let mut facts = Vec::from_iter(turn.is_undone.then(|| paint.tone(Tone::Warn, "undone")));
     let ignored = turn.steps.iter().map(|step| step.ignored).sum();
@@ -259,6 +259,10 @@ fn other_entries(paint: Paint, run: &RunLog, room: usize) -> Vec<Entry> {
             .as_ref()
             .map(|soft| paint.plain(one_line(&soft.goal, room)));
         entries.extend(goal.map(|goal| entry(step.at(), "goal", goal)));
+        if step.cause == Cause::Recover && !is_listed(&step) {
+            let line = paint.plain("recovered the project from its spare copy");
+            entries.push(entry(step.at(), "you", line));
+        }
     }
     for note in &log.notes {
         entries.push(entry(
@@ -273,10 +277,10 @@ fn other_entries(paint: Paint, run: &RunLog, room: usize) -> Vec<Entry> {
             RouteKind::Agent | RouteKind::Ask => continue,
             _ if run.turns.iter().any(|turn| is_during(turn, stored)) => continue,
             _ if summary.source == Source::Baseline => (
-                "baseline",
+                "check",
                 Cell::join(
                     [
-                        paint.plain(checks::title(stored)),
+                        paint.plain(format!("before this run, {}", checks::title(stored))),
                         checks::ending(paint, stored),
                     ],
                     " ",
@@ -309,7 +313,9 @@ fn other_entries(paint: Paint, run: &RunLog, room: usize) -> Vec<Entry> {
 /// Who made the changes of a step that belongs to no turn, and how.
 fn origin(step: &Step) -> (String, String) {
     let (who, what) = match (&step.cause, step.maker()) {
-        (Cause::Undo { .. } | Cause::Rewind { .. }, _) => ("you", step.cause.to_string()),
+        (Cause::Undo { .. } | Cause::Rewind { .. } | Cause::Recover, _) => {
+            ("you", step.cause.to_string())
+        }
         _ if step.is_upstream() => ("git", "commits from elsewhere".to_owned()),
         (Cause::AfterCheck, _) => ("check", "wrote".to_owned()),
         (_, Some(maker)) => (maker, "edited".to_owned()),

@@ -24,6 +24,7 @@ fn a_deleted_project_comes_back_whole_and_is_recorded_again() {
     assert_eq!((repo.files(), repo.sh(GIT_STATE)), (files, git));
     assert_eq!(repo.sh("git -C sub status -s; git -C .trees/task status -s; ls .git/hooks; find . -prune -perm 700"), "?? wip\n?? wip\npre-push\n.");
     assert_has(&repo.belay("log"), "Tidy up");
+    assert_has(&repo.belay("log"), "recovered the project");
     assert_has(&repo.belay("recover"), "Nothing to recover");
     chat.shell("rm wip .env");
     repo.belay("undo last --yes");

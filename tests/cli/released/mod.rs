@@ -1,6 +1,6 @@
 //! What each release stored, which every later one must open whole.
 //!
-//! An archive here holds a repository with its store and a remote, as `record.sh` left them under
+//! An archive here holds a repository with its store, its remotes and its spare copy, as `record.sh` left them under
 //! that release, and what that release then printed. It is never changed.
 
 use std::path::Path;
@@ -71,6 +71,23 @@ fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
         assert_whole(&repo);
         repo.sh("belay verify runs/archive/done.json --require bytes,inputs,proof --at done; belay check; belay gc
             git clone -q . ../clone/work; cd ../clone/work; belay pull open --remote ~/remote; belay fork last ../fork; diff ../fork/notes ~/notes");
+    }
+}
+
+/// Release 0.1.0 had neither.
+#[test]
+fn the_git_remote_and_the_spare_copy_of_each_release_open_whole() {
+    let mut releases = releases();
+    releases.retain(|repo| repo.exists("../origin.git"));
+    assert!(!releases.is_empty());
+    for repo in releases {
+        repo.sh("git clone -qb open ../origin.git ../clone/work; cd ../clone/work; belay pull open --remote origin
+            belay fork last ../fork; diff ../fork/notes ~/notes");
+        let turns = repo.at("../clone/work").json("log --all --turns");
+        assert_eq!(turns[0]["reply"], "I edited them.");
+
+        repo.sh(r#"cd; rm -rf work; belay recover "$(cat place)" --to work --yes; diff work/notes notes"#);
+        assert_whole(&repo);
     }
 }
 

@@ -4,7 +4,7 @@ set -eu
 archive=$(realpath "$2")
 HOME=$(mktemp -d /tmp/belay-release-XXXXXX)
 mkdir -p "$HOME/bin" "$HOME/work" "$HOME/remote" "$HOME/.config/belay"
-cp "$1" "$HOME/bin/belay"
+cp "$1" "$1-hook" "$HOME/bin"
 for tool in cat cksum git ln rm sed seq sh tar gzip tr; do ln -s "$(command -v $tool)" "$HOME/bin"; done
 cd "$HOME/work"
 
@@ -23,7 +23,7 @@ two = { provider = "script" }
 models = ["one", "two"]
 END
 
-env -i HOME="$HOME" PATH="$HOME/bin" GIT_CONFIG_NOSYSTEM=1 sh -eu > /dev/null << 'END'
+env -i HOME="$HOME" PATH="$HOME/bin" GIT_CONFIG_NOSYSTEM=1 BELAY_WATCH=off sh -eu > /dev/null << 'END'
 git config --global user.name Test
 git config --global user.email test@belay.invalid
 git init -q --template= -b main
@@ -40,13 +40,16 @@ hook() { echo "{\"session_id\": \"s\", \"hook_event_name\": \"$1\", $2}" | belay
 tool='"tool_name": "Bash", "tool_use_id": "c", "tool_input": {"command": "edit"}'
 hook UserPromptSubmit '"prompt": "Edit the notes"'
 hook PreToolUse "$tool"; echo edited >> notes; hook PostToolUse "$tool"
+hook Stop '"last_assistant_message": "I edited them."'
 belay run -- sh -c 'echo again >> notes; ln -s notes link' < /dev/null
 seq 300000 | tr 0-9 a > large; belay checkpoint
 belay check; belay undo last --yes; belay answer open hold --yes
 belay export checkpoints | sed 's/"open"/"other"/' | belay import
 belay push --snapshots --remote ../remote; cat notes > ../notes
+git init -q --bare --template= -b main ../origin.git; git remote add origin ../origin.git; git push -q origin main done open
+belay push --snapshots --prompts --remote origin --yes
 
-for command in log '--run done log' '--run other log' 'show 2' 'show 3' 'export receipts' '--run done show review' '--run done export bundle'; do
+for command in log 'log --turns' '--run done log' '--run other log' 'show 2' 'show 3' 'export receipts' '--run done show review' '--run done export bundle'; do
   printf '%s\t%s\n' "$command" "$(belay --json $command | tr -d '\n')"
 done > ../printed
 for step in $(seq "$(belay status | sed -n '1s/.*step \([0-9]*\).*/\1/p')"); do
@@ -55,5 +58,6 @@ for step in $(seq "$(belay status | sed -n '1s/.*step \([0-9]*\).*/\1/p')"); do
   git worktree remove --force "../fork-$step"
 done
 END
-tar -czf "$archive" -C "$HOME" --owner 0 --group 0 work remote printed sums notes
+pwd -P > ../place
+tar -czf "$archive" -C "$HOME" --owner 0 --group 0 work remote origin.git .local/state/belay/spare place printed sums notes
 rm -rf "$HOME"

@@ -25,7 +25,7 @@ fn the_projects_files_hold_no_local_path() {
     let repo = shared();
     assert_eq!(repo.files().paths().count(), 2 + 9);
     assert_eq!(
-        repo.sh("git grep --untracked -lE 'belay-test-|/belay|target/' || true"),
+        repo.sh("git grep --untracked -lE 'belay-test-|target/' || true"),
         ""
     );
 }

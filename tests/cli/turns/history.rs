@@ -85,3 +85,15 @@ fn a_turn_that_was_still_under_way_counts_since_then() {
         (&json!("Across"), None)
     );
 }
+
+#[test]
+fn a_baseline_does_not_read_as_the_latest_result() {
+    let chat = chat(Agent::Codex);
+    let repo = &chat.place;
+    repo.sh(r#"printf "[checks.test]\nrun = 'test ! -e broken'\n" > belay.toml; git add .; git commit -qm checks"#);
+    chat.prompt("Break it");
+    chat.edit("broken", "");
+    chat.answer("I did.");
+    repo.sh("belay check || belay check --baseline || true");
+    assert_has(&repo.belay("log"), "before this run, test passed");
+}

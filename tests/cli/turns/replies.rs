@@ -53,6 +53,7 @@ fn what_is_said_after_a_held_stop_is_added_once() {
     chat.answer("No");
     chat.answer("Now it is");
     assert_eq!(chat.place.turns()[0]["reply"], "No\n\nNow it is");
+    assert_has(&chat.place.belay("log"), "\"No … Now it is\"");
 }
 
 #[test]

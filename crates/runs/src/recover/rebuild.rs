@@ -451,6 +451,7 @@ fn join_later_runs(
     repo.store().write(belay_store::Durability::Crash, |tx| {
         tx.forget_conversations(Timestamp::MAX)
     })?;
+    let merged = replaced.join("merged");
     for dir in [replaced.join("store"), replaced.join("git/belay")]
         .iter()
         .filter(|dir| Store::exists(dir))
@@ -478,8 +479,11 @@ fn join_later_runs(
             ignored::merge(spare, &later)?;
             later.delete()?;
         }
-        fs::remove_dir_all(dir).map_err(Error::file(dir))?;
+        // Renamed first, since a store that is half deleted would read as damaged.
+        let _ = fs::remove_dir_all(&merged);
+        fs::rename(dir, &merged).map_err(Error::file(dir))?;
     }
+    let _ = fs::remove_dir_all(&merged);
     let _ = fs::remove_dir(replaced).and_then(|()| fs::remove_dir(replaced.with_file_name("")));
     Ok(())
 }

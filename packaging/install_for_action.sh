@@ -14,6 +14,9 @@ if [ -n "$REF" ] && gh release download "$REF" --repo "$REPOSITORY" --pattern "$
   tar -xzf "$folder/$archive" -C "$folder/bin" --strip-components 1
 else
   echo "There is no $archive, so Belay is built from its source."
+  # In the checkout, rustup would take the toolchain that the pull request names.
+  cd "$RUNNER_TEMP"
+  unset GH_TOKEN
   cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$folder" --target-dir "$folder/build"
 fi
 echo "$folder/bin" >> "$GITHUB_PATH"

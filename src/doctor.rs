@@ -148,7 +148,7 @@ fn program() -> Finding {
             Health::Warning,
             Subject::Program,
             format!("this {version} is not the `belay` on PATH"),
-            "Put its folder first on PATH: agents and shared hooks look for it there.",
+            "Put its folder first on PATH: agents look for it there.",
         ),
     }
 }

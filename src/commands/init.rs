@@ -18,7 +18,7 @@ use belay_records::internal::generated;
 use belay_records::internal::{Agent, text};
 use serde::Serialize;
 
-use super::{App, one_of};
+use super::{App, installable_agent};
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::setup;
@@ -37,7 +37,7 @@ use crate::ui::{Paint, Table, Tone};
   belay init --agent claude-code --agent codex --shared")]
 pub struct Args {
     /// This agent instead of those that are found; may be repeated
-    #[arg(long, value_parser = one_of::<Agent>(Agent::NAMES))]
+    #[arg(long, value_parser = installable_agent())]
     agent: Vec<Agent>,
     /// Write the project's settings instead, to be committed; they are harmless without Belay
     #[arg(long)]

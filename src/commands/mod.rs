@@ -68,6 +68,7 @@ use belay_documents::diagnostic::Diagnostic;
 use belay_documents::source::Source;
 use belay_history::open;
 use belay_history::repo::{Location, Repo};
+use belay_records::internal::Agent;
 use belay_store::Store;
 use belay_worktree::Progress;
 use belay_worktree::Worktree;
@@ -407,4 +408,10 @@ where
     T: std::str::FromStr<Err = belay_records::InvalidValue> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+/// Parses the name of an agent whose settings Belay can edit.
+fn installable_agent() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(belay_agents::installable().map(Agent::as_str))
+        .try_map(|name| name.parse::<Agent>())
 }

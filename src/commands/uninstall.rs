@@ -12,7 +12,7 @@ use belay_spare::{Spare, upkeep};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use super::{App, one_of};
+use super::{App, installable_agent};
 use crate::failure::Outcome;
 use crate::setup;
 use crate::ui::edits::write_edits;
@@ -28,7 +28,7 @@ use crate::ui::{Paint, Table, Tone, confirm};
   belay uninstall --here")]
 pub struct Args {
     /// Only this agent, and go on recording the others; may be repeated
-    #[arg(long, value_parser = one_of::<Agent>(Agent::NAMES))]
+    #[arg(long, value_parser = installable_agent())]
     agent: Vec<Agent>,
     /// Leave your own settings, so that other repositories are still recorded
     #[arg(long)]

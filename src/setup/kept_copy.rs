@@ -7,14 +7,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use belay_platform::{Durability, Readers, cache_dir, data_dir};
-use belay_runs::executable;
+use belay_agents::process::HOOK_PROGRAM;
+use belay_platform::{Durability, Readers, cache_dir};
+use belay_runs::executable::{self, kept_folder};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-fn folder() -> Option<PathBuf> {
-    Some(data_dir()?.join("belay/bin"))
-}
 
 /// Whether a package manager may delete or move the file at `path` without being asked to uninstall it.
 fn is_passing(path: &Path) -> bool {
@@ -27,7 +24,7 @@ fn is_passing(path: &Path) -> bool {
 /// The path by which hooks and servers are to start `belay`. The copy need not exist yet.
 pub fn lasting_path() -> io::Result<PathBuf> {
     let own = executable::path()?;
-    Ok(folder()
+    Ok(kept_folder()
         .filter(|_| is_passing(&own))
         .map_or(own, |folder| folder.join("belay")))
 }
@@ -69,7 +66,7 @@ fn copy_to(folder: &Path) -> io::Result<()> {
 
 /// Replaces a copy of an earlier release, which could not open a store that this one has migrated.
 pub fn upgrade() {
-    let kept = folder().and_then(|folder| fs::read_to_string(folder.join("version")).ok());
+    let kept = kept_folder().and_then(|folder| fs::read_to_string(folder.join("version")).ok());
     let numbers = |version: &str| {
         Vec::from_iter(
             version
@@ -80,14 +77,17 @@ pub fn upgrade() {
     };
     if kept.is_some_and(|kept| numbers(&kept) < numbers(VERSION)) {
         // The old copy goes on working, and `belay doctor` tries the hooks.
-        let _ = folder().map(|folder| copy_to(&folder));
+        let _ = kept_folder().map(|folder| copy_to(&folder));
     }
 }
 
-/// Deletes the copy, once no hook calls it.
+/// Deletes the copy, once no hook calls it. Without its `version`, the person has put those files there.
 pub fn delete() {
-    if let Some(folder) = folder() {
-        let _ = fs::remove_dir_all(&folder);
-        let _ = folder.parent().map(fs::remove_dir);
+    let Some(folder) = kept_folder().filter(|folder| folder.join("version").exists()) else {
+        return;
+    };
+    for name in ["belay", HOOK_PROGRAM, "version"] {
+        let _ = fs::remove_file(folder.join(name));
     }
+    let _ = fs::remove_dir(&folder).map(|()| folder.parent().map(fs::remove_dir));
 }

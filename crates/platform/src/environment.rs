@@ -41,10 +41,16 @@ pub fn expand_home(path: impl AsRef<Path>) -> Option<PathBuf> {
 ///
 /// A relative entry of PATH is skipped, so that no file of a checkout can stand in for a program.
 pub fn find_program(name: &str) -> Option<PathBuf> {
+    find_programs(name).next()
+}
+
+/// Like [`find_program`], but gives each one that PATH has, in its order.
+pub fn find_programs(name: &str) -> impl Iterator<Item = PathBuf> {
     let name = expand_home(name).unwrap_or_else(|| name.into());
     which::which_all_global(name)
-        .ok()?
-        .find(|path| path.is_absolute())
+        .into_iter()
+        .flatten()
+        .filter(|path| path.is_absolute())
 }
 
 pub fn host_name() -> String {

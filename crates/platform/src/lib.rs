@@ -33,8 +33,8 @@ pub use durable::{
     write_file,
 };
 pub use environment::{
-    cache_dir, config_dir, data_dir, expand_home, find_program, home_dir, host_name, is_root,
-    path_variable, state_dir, unset_variables,
+    cache_dir, config_dir, data_dir, expand_home, find_program, find_programs, home_dir, host_name,
+    is_root, path_variable, state_dir, unset_variables,
 };
 pub use files::{
     FileMetadata, create_new_file, create_private_dir, marker, path_from_bytes, permissions,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use belay_agents::process::HOOK_PROGRAM;
-use belay_platform::find_program;
+use belay_platform::{data_dir, find_program, find_programs};
 
 const PROGRAM: &str = "belay";
 
@@ -27,6 +27,11 @@ pub fn beside_hook_program() -> io::Result<PathBuf> {
 pub fn hook_program_beside(belay: &Path) -> Option<PathBuf> {
     Some(belay.with_file_name(HOOK_PROGRAM))
         .filter(|program| belay.ends_with(PROGRAM) && program.is_file())
+}
+
+/// Where `init` keeps a copy of both executables, if it was started from a place that will not last.
+pub fn kept_folder() -> Option<PathBuf> {
+    Some(data_dir()?.join("belay/bin"))
 }
 
 /// The `belay` on PATH, if it is this one.
@@ -56,8 +61,21 @@ pub fn as_word(path: &Path) -> Option<String> {
     Some(shlex::try_quote(path.to_str()?).ok()?.into_owned())
 }
 
-/// The shortest way for a shell with this environment to start this program.
+/// The shortest way for an agent's shell to start this program.
 pub fn name_in_shell() -> String {
-    let elsewhere = command_on_path().is_none().then(|| as_word(&path().ok()?));
+    let kept = kept_folder().and_then(|folder| folder.canonicalize().ok());
+    let is_kept = |program: &Path| {
+        kept.is_some()
+            && program
+                .canonicalize()
+                .is_ok_and(|real| real.parent() == kept.as_deref())
+    };
+    let is_on_path = if file().is_ok_and(|own| is_kept(&own)) {
+        // The package that it was copied from will do. A shared hook has the copy on its own PATH alone.
+        find_programs(PROGRAM).any(|found| !is_kept(&found))
+    } else {
+        command_on_path().is_some()
+    };
+    let elsewhere = (!is_on_path).then(|| as_word(&path().ok()?));
     elsewhere.flatten().unwrap_or_else(|| PROGRAM.to_owned())
 }

@@ -85,10 +85,7 @@ fn a_mistake_in_the_payload_is_named() {
             &format!("the payload has no {lacking}"),
         );
     }
-    assert_has(
-        &repo.error("init --agent generic --yes", "usage"),
-        "no settings",
-    );
+    repo.error("init --agent generic --yes", "usage");
 }
 
 #[test]
@@ -108,4 +105,14 @@ fn an_agent_is_known_through_an_adapter_or_a_launcher() {
             "error",
         );
     }
+}
+
+#[test]
+fn a_tag_that_the_person_typed_is_no_attachment_of_pis() {
+    let repo = hooked_repo();
+    let prompt = r#"Keep <file name="a.txt"> and its closing </file> tag"#;
+    let payload = json!({ "event": "prompt", "conversation": "c", "prompt": prompt });
+    repo.write("../payload", payload.to_string());
+    repo.sh("belay hook pi < ~/payload");
+    assert_eq!(repo.json("log --turns")[0]["prompt"], prompt);
 }

@@ -43,6 +43,44 @@ fn hooks_work_after_the_package_is_gone() {
 }
 
 #[test]
+fn an_agent_is_told_a_command_that_its_shell_has() {
+    let repo = Sandbox::repo().without_agents();
+    let belay = installed_in(&repo, "env/bin");
+    repo.write("../env/pyvenv.cfg", "");
+    repo.sh(&format!(
+        "{belay} init --agent claude-code --yes --shared; mv .claude ~"
+    ));
+    assert_has(
+        &start_a_conversation(&repo),
+        ".local/share/belay/bin/belay checkpoint",
+    );
+
+    repo.sh(&format!("ln -s {belay} ~/bin; rm -r .git/belay"));
+    assert_has(&start_a_conversation(&repo), "`belay checkpoint");
+}
+
+#[test]
+fn uninstall_leaves_what_the_person_has_put_in_the_place_of_the_copy() {
+    let repo = Sandbox::repo().without_agents();
+    let belay = installed_in(&repo, ".local/share/belay/bin");
+    let listed = "ls ~/.local/share/belay/bin";
+    assert_eq!(
+        repo.sh(&format!("{belay} uninstall --yes > /dev/null; {listed}")),
+        "belay\nbelay-hook"
+    );
+
+    repo.write(
+        "../.local/share/belay/bin/version",
+        env!("CARGO_PKG_VERSION"),
+    );
+    repo.write("../.local/share/belay/bin/mine", "");
+    assert_eq!(
+        repo.sh(&format!("{belay} uninstall --yes > /dev/null; {listed}")),
+        "mine"
+    );
+}
+
+#[test]
 fn the_first_command_of_a_later_release_upgrades_their_copy() {
     let repo = Sandbox::repo().without_agents();
     let belay = installed_in(&repo, "lib/node_modules/belay-cli-linux-x64/bin");

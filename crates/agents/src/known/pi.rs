@@ -211,10 +211,14 @@ impl Past for Pi {
     }
 }
 
-/// The prompt as the person gave it. pi puts the content of each `@file` before it, which may itself have the closing tag.
+/// The prompt as the person gave it. pi puts each `@file` before it, with its absolute path. The content may itself have the closing tag.
 fn without_attachments(prompt: &str) -> String {
-    const OPENING: &str = "<file name=\"";
-    let attached = prompt.find(OPENING).zip(prompt.rfind("</file>"));
+    const OPENING: &str = "<file name=\"/";
+    let closing = prompt
+        .strip_suffix("</file>")
+        .map(str::len)
+        .or_else(|| prompt.rfind("</file>\n"));
+    let attached = prompt.find(OPENING).zip(closing);
     let Some((start, end)) = attached.filter(|(start, end)| start < end) else {
         return prompt.to_owned();
     };

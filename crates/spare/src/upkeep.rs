@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use walkdir::WalkDir;
 
 use crate::manifest::MAIN;
+use crate::mirror::{self, FileState};
 use crate::packs::Packer;
 use crate::tips::Tips;
 use crate::update::{JJ, STAMPS, update_locked};
@@ -98,6 +99,7 @@ pub fn collect(
     // Without the stamps every folder is compared, which mends a copy that has lost files.
     let _ = fs::remove_file(spare.dir.join(STAMPS));
     update_locked(spare, project, &[], None)?;
+    link_rewritten_packs(spare);
     drop_unneeded_files(spare, project, days_before(now, project.keep_days))?;
     // What was deleted today is what the copy is for, so it stays whatever it takes.
     let shorter = [7, 1].into_iter().filter(|days| *days < project.keep_days);
@@ -120,6 +122,28 @@ pub fn collect(
 fn days_before(now: Timestamp, days: u32) -> Timestamp {
     now.checked_sub(SignedDuration::from_hours(24 * i64::from(days)))
         .unwrap_or(Timestamp::MIN)
+}
+
+/// Links again the packs that `git gc` has written anew under their old names, which the copy would otherwise hold
+/// a second time. A pack that differs may be damaged, and does not replace its copy.
+fn link_rewritten_packs(spare: &Spare) {
+    let digest = |path: &Path| fs::File::open(path).and_then(ignored::digest_of).ok();
+    for (name, copied) in &spare.manifest.repositories {
+        let originals = spare
+            .manifest
+            .absolute(&copied.git_dir)
+            .join("objects/pack");
+        let copies = fs::read_dir(spare.dir.join(name).join("objects/pack"));
+        for copy in copies.into_iter().flatten().flatten() {
+            let (original, copy) = (originals.join(copy.file_name()), copy.path());
+            if FileState::of(&original, &copy).is_ok_and(|state| state != FileState::Linked)
+                && digest(&original).is_some_and(|it| digest(&copy) == Some(it))
+            {
+                // A failure costs only the room.
+                let _ = mirror::link(&original, &copy);
+            }
+        }
+    }
 }
 
 /// Deletes the copies of the files that the store has thinned, and of the LFS content that the project

@@ -47,6 +47,10 @@ fn it_takes_almost_nothing_beside_git_and_gc_drops_what_no_step_needs() {
     assert!(spare_bytes(&repo) > 400_000);
     repo.belay("gc");
     assert!(spare_bytes(&repo) < 20_000);
+    // Git writes the same pack anew.
+    repo.sh("cd .git/objects/pack; for pack in *.pack; do cp $pack new; mv -f new $pack; done");
+    repo.belay("gc");
+    assert!(spare_bytes(&repo) < 20_000);
     repo.sh("git switch -qc draft; belay start draft");
     commit_noise(&repo, 2);
     repo.step();

@@ -345,7 +345,7 @@ fn open(root: &Path, path: &RepoPath, stamp: &FileStamp) -> io::Result<Box<dyn R
     })
 }
 
-fn digest_of(mut source: impl Read) -> io::Result<Digest> {
+pub(crate) fn digest_of(mut source: impl Read) -> io::Result<Digest> {
     let mut hasher = Hasher::default();
     io::copy(&mut source, &mut hasher)?;
     Ok(hasher.finish())

@@ -34,6 +34,8 @@ mod test_history;
 mod watcher;
 mod why;
 
+use std::process::Command;
+
 use crate::repository::Repository;
 
 fn main() {
@@ -82,9 +84,20 @@ fn main() {
         ("idle", watcher::idle),
     ];
     for (name, part) in parts {
-        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+        if wanted == [name] {
             println!("\n{name}");
             part();
+        } else if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run_alone(name);
         }
     }
+}
+
+/// Runs a part in a process of its own. Linux counts a parent's peak memory towards each program that it
+/// starts, so one part's large input would show in the figures of all later ones.
+fn run_alone(part: &str) {
+    let status = Command::new(std::env::current_exe().unwrap())
+        .arg(part)
+        .status();
+    assert!(status.unwrap().success(), "{part} failed");
 }

@@ -94,9 +94,7 @@ fn with_pages(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
         serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()
     };
     let bin = repository.path_without_agents();
-    for tool in ["sh", "cat"] {
-        std::os::unix::fs::symlink(format!("/bin/{tool}"), bin.join(tool)).unwrap();
-    }
+    std::os::unix::fs::symlink("/bin/cat", bin.join("cat")).unwrap();
     let review = json(
         repository
             .command(&program("belay"), "--json review --models one,two")

@@ -10,7 +10,8 @@ use super::{Agent, Sandbox};
 pub const CHECK: &str = "sh check.sh";
 
 /// It fails once there is a file `broken`, and counts its executions in an ignored file.
-pub const CHECK_SCRIPT: &str = "echo >> executions\nif [ -e broken ]; then\n  \
+/// It lingers, because Qwen Code stops reading when a command exits, and can miss its last words.
+pub const CHECK_SCRIPT: &str = "trap 'sleep 0.1' EXIT\necho >> executions\nif [ -e broken ]; then\n  \
     echo 'something is broken'\n  exit 3\nfi\necho 'all is well'\n";
 
 pub struct Project(Sandbox);

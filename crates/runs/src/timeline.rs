@@ -1,4 +1,4 @@
-//! One page of a run's history, read at a cost that does not grow with the run.
+//! One page of a run's history. Only putting its turns together reads the steps after it.
 
 use std::collections::{HashMap, HashSet};
 

@@ -128,7 +128,7 @@ fn the_samples_validate_and_anothers_pass_is_not_replayed() {
     factory.sh(&format!("cp '{samples}/feed.json' '{samples}/role.json' ."));
     for intent in ["review-change", "adjudicate-findings"] {
         factory.write(
-            &format!("evals/{intent}/cases.toml"),
+            format!("evals/{intent}/cases.toml"),
             "[[case]]\nname = 'sound'\ndiff = '+x'\n",
         );
     }

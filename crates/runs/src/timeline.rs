@@ -1,4 +1,6 @@
-//! One page of a run's history. Only putting its turns together reads the steps after it.
+//! One page of a run's history.
+//!
+//! An older page costs more, because every later step is read: it may belong to one of the page's turns.
 
 use std::collections::{HashMap, HashSet};
 

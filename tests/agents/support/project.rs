@@ -10,7 +10,7 @@ use super::{Agent, Sandbox};
 pub const CHECK: &str = "sh check.sh";
 
 /// It fails once there is a file `broken`, and counts its executions in an ignored file.
-/// It lingers, because Qwen Code stops reading when a command exits, and can miss its last words.
+/// It sleeps before it exits, because Qwen Code stops reading at the exit and can miss the last line.
 pub const CHECK_SCRIPT: &str = "trap 'sleep 0.1' EXIT\necho >> executions\nif [ -e broken ]; then\n  \
     echo 'something is broken'\n  exit 3\nfi\necho 'all is well'\n";
 
